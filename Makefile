@@ -1,0 +1,93 @@
+# `make` only builds. `make demo`, `make test`, `make lint` and `make bench` install what they
+# need first.
+
+VERSION := 0.1.0
+BUILD   ?= build
+PREFIX  ?= /usr/local
+CLANG   ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
+
+WARN   := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla -Wimplicit-fallthrough \
+          -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+probe   = $(shell $(CC) -Werror $(1) -E -x c /dev/null >/dev/null 2>&1 && echo $(1))
+HARDEN := -fPIE -fstack-protector-strong -fstack-clash-protection \
+          $(call probe,-ftrivial-auto-var-init=zero) $(call probe,-fcf-protection=full) \
+          $(call probe,-mbranch-protection=standard)
+ifdef SANITIZE
+HARDEN += -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all \
+          -fno-omit-frame-pointer
+else
+HARDEN += -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
+endif
+
+CFLAGS ?= -O2 -g
+DEFS   := -std=gnu11 -D_GNU_SOURCE -DTOOLCELL_VERSION='"$(VERSION)"' -Isrc -Iinclude \
+          -isystem $(BUILD)/gen
+override CFLAGS  += $(DEFS) -MMD -MP $(WARN) $(HARDEN)
+override LDFLAGS += -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+LIBS        := -lseccomp -lcap -ljansson -lyaml -levent_core -lcrypto -pthread
+HELPER_LIBS := -lbpf -lcap
+
+objects      = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+HELPER_SRC  := $(wildcard src/helper/*.c)
+LIB_SRC     := $(filter-out src/cli/main.c $(HELPER_SRC),$(wildcard src/*/*.c))
+SKELETONS   := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c))
+UNIT_SRC    := $(wildcard tests/unit/*/test_*.c)
+UNIT_TESTS  := $(patsubst %.c,$(BUILD)/%,$(UNIT_SRC))
+FIXTURE_SRC := $(wildcard tests/fixtures/*.c tools/bench/*.c)
+FIXTURES    := $(patsubst %.c,$(BUILD)/%,$(FIXTURE_SRC))
+ARCHIVE     := $(BUILD)/libtoolcell.a
+
+.PHONY: all clean unit test-programs
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/toolcell $(BUILD)/toolcelld
+
+$(BUILD)/toolcell: $(call objects,src/cli/main.c) $(ARCHIVE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/toolcelld: $(call objects,$(HELPER_SRC)) $(ARCHIVE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(HELPER_LIBS)
+
+$(ARCHIVE): $(call objects,$(LIB_SRC))
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -c -o $@ $<
+
+# Files of profiles/ enter the binary through .incbin, which -MMD does not see.
+$(call objects,$(wildcard src/*/builtin.c)): $(wildcard profiles/*.yaml profiles/*/*.yaml)
+$(call objects,$(HELPER_SRC)): $(SKELETONS)
+
+# The programs declare the few kernel fields they read, so no kernel's BTF is needed to build.
+BPF_FLAGS := -target bpf -O2 -g -Wall $(if $(WERROR),-Werror) -Iinclude \
+             -fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+$(BUILD)/gen/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h include/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
+
+$(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $* > $@
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+
+# Fixtures stand in for other people's programs: no sanitizer runtime goes into a cell.
+$(FIXTURES): $(BUILD)/%: %.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -std=gnu11 -D_GNU_SOURCE $(WARN) -o $@ $< -pthread
+
+test-programs: all $(UNIT_TESTS) $(FIXTURES)
+
+unit: $(UNIT_TESTS)
+	@set -e; for t in $^; do $$t; done
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(wildcard tools/*.mk)
+-include $(patsubst %.o,%.d,$(call objects,$(wildcard src/*/*.c) $(UNIT_SRC)))

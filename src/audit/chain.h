@@ -1,0 +1,22 @@
+/* Appends records to the hash chain, which any number of processes share. */
+#pragma once
+#include "audit/record.h"
+#include "base/error.h"
+#include "policy/policy.h"
+
+struct chain;
+
+/* Creates what is missing beneath `state_dir`. From then on only `state_dir` is touched. */
+int chain_open(const char *state_dir, const struct retention *retention, struct chain **ret_chain,
+               struct error *err);
+
+/* Redacts and writes one record. On success it is in the file, and survives SIGKILL. On failure
+ * the chain is as it was, and a later append may succeed. */
+int chain_append(struct chain *chain, const struct record *record, struct error *err);
+
+/* Signs the chain so far and flushes it to disk, unless this process has added nothing since it
+ * last did. Too slow for the path of a call. */
+int chain_checkpoint(struct chain *chain, struct error *err);
+
+struct chain *chain_free(struct chain *chain);
+DEFINE_CLEANUP(struct chain, chain_free)

@@ -1,0 +1,23 @@
+#include "base/hash.h"
+
+/* The EVP interface loads providers and a config file on first use, which costs a millisecond of
+ * every start and allocates on every digest. These calls run the same code without either. */
+#define OPENSSL_API_COMPAT 10101
+#include <openssl/sha.h>
+
+#include "base/text.h"
+
+void sha256(const void *data, size_t len, uint8_t ret_digest[SHA256_BYTES])
+{
+    SHA256_CTX ctx;
+    SHA256_Init(&ctx);
+    SHA256_Update(&ctx, data, len);
+    SHA256_Final(ret_digest, &ctx);
+}
+
+void sha256_hex(const void *data, size_t len, char ret_hex[SHA256_HEX_SIZE])
+{
+    uint8_t digest[SHA256_BYTES];
+    sha256(data, len, digest);
+    text_hex(digest, sizeof(digest), ret_hex);
+}

@@ -1,0 +1,9 @@
+/* SHA-256. */
+#pragma once
+#include "base/macro.h"
+
+#define SHA256_BYTES 32
+#define SHA256_HEX_SIZE (2 * SHA256_BYTES + 1)
+
+void sha256(const void *data, size_t len, uint8_t ret_digest[SHA256_BYTES]);
+void sha256_hex(const void *data, size_t len, char ret_hex[SHA256_HEX_SIZE]);

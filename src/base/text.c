@@ -1,0 +1,149 @@
+#include "base/text.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+
+size_t utf8_decode(const char *s, size_t len, uint32_t *ret_point)
+{
+    static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    const uint8_t *u = (const uint8_t *)s;
+
+    if (len == 0)
+        return 0;
+    if (u[0] < 0x80) {
+        *ret_point = u[0];
+        return 1;
+    }
+    size_t n = u[0] >= 0xf8 ? 0 : u[0] >= 0xf0 ? 4 : u[0] >= 0xe0 ? 3 : u[0] >= 0xc0 ? 2 : 0;
+    if (n == 0 || n > len)
+        return 0;
+
+    uint32_t point = u[0] & (0x7fU >> n);
+    for (size_t i = 1; i < n; i++) {
+        if ((u[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (u[i] & 0x3fU);
+    }
+    if (point < least[n] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
+        return 0;
+    *ret_point = point;
+    return n;
+}
+
+bool text_is_unsafe(uint32_t point)
+{
+    static const struct {
+        uint32_t first, last;
+    } ranges[] = {
+        { 0x0000, 0x001f },   /* C0 */
+        { 0x007f, 0x009f },   /* DEL, C1 */
+        { 0x061c, 0x061c },   /* Arabic letter mark */
+        { 0x200b, 0x200f },   /* zero-width characters, direction marks */
+        { 0x2028, 0x202e },   /* line and paragraph separators, embeddings, overrides */
+        { 0x2060, 0x206f },   /* invisible operators, isolates */
+        { 0xfeff, 0xfeff },   /* zero-width no-break space */
+        { 0xe0000, 0xe007f }, /* tags */
+    };
+    FOR_EACH (range, ranges)
+        if (point >= range->first && point <= range->last)
+            return true;
+    return false;
+}
+
+static size_t plain_run(const char *s, size_t len, bool json)
+{
+    size_t n = 0;
+    while (n < len && s[n] >= ' ' && s[n] <= '~' && !(json && (s[n] == '"' || s[n] == '\\')))
+        n++;
+    return n;
+}
+
+static void spell_point(struct buf *out, uint32_t point, bool json)
+{
+    if (point == '\n' || point == '\r' || point == '\t')
+        buf_puts(out, point == '\n' ? "\\n" : point == '\r' ? "\\r" : "\\t");
+    else if (point < 0x80 && !json)
+        buf_printf(out, "\\x%02x", point);
+    else if (point <= 0xffff)
+        buf_printf(out, "\\u%04x", point);
+    else if (json)
+        buf_printf(out, "\\u%04x\\u%04x", 0xd7c0 + (point >> 10), 0xdc00 + (point & 0x3ff));
+    else
+        buf_printf(out, "\\U%08x", point);
+}
+
+static void escape(struct buf *out, const char *s, size_t len, bool json)
+{
+    while (len > 0 && !out->full) {
+        uint32_t point = 0;
+        size_t n = plain_run(s, len, json);
+        if (n > 0) {
+            buf_add(out, s, n);
+        } else if ((n = utf8_decode(s, len, &point)) == 0) {
+            buf_printf(out, json ? "\\\\x%02x" : "\\x%02x", (uint8_t)*s);
+            n = 1;
+        } else if (text_is_unsafe(point)) {
+            spell_point(out, point, json);
+        } else {
+            if (point == '"' || point == '\\')
+                buf_puts(out, "\\");
+            buf_add(out, s, n);
+        }
+        s += n;
+        len -= n;
+    }
+}
+
+void text_escape(struct buf *out, const char *s, size_t len)
+{
+    escape(out, s, len, false);
+}
+
+char *text_escaped(const char *s, size_t len)
+{
+    struct buf out = { .max = 4 * len };
+    escape(&out, s, len, false);
+    return out.data ?: xstrdup("");
+}
+
+void text_json(struct buf *out, const char *s, size_t len)
+{
+    buf_puts(out, "\"");
+    escape(out, s, len, true);
+    buf_puts(out, "\"");
+}
+
+void text_hex(const void *data, size_t len, char *ret_hex)
+{
+    static const char digits[] = "0123456789abcdef";
+    for (const uint8_t *byte = data; len > 0; byte++, len--) {
+        *ret_hex++ = digits[*byte >> 4];
+        *ret_hex++ = digits[*byte & 15];
+    }
+    *ret_hex = '\0';
+}
+
+int text_number(const char *s, uint64_t max, uint64_t *ret_value)
+{
+    if (!*s || s[strspn(s, "0123456789")])
+        return -EINVAL;
+    errno = 0;
+    uint64_t value = strtoull(s, NULL, 10);
+    if (errno || value > max)
+        return -ERANGE;
+    *ret_value = value;
+    return 0;
+}
+
+const char *text_after(const char *s, const char *prefix)
+{
+    size_t len = strlen(prefix);
+    return strncmp(s, prefix, len) == 0 ? s + len : NULL;
+}
+
+bool text_ends(const char *s, const char *suffix)
+{
+    size_t len = strlen(s), tail = strlen(suffix);
+    return len >= tail && text_is(s + len - tail, suffix);
+}

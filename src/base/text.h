@@ -1,0 +1,31 @@
+/* Makes other people's text safe to show or to store. */
+#pragma once
+#include "base/buf.h"
+
+/* The length of the valid UTF-8 sequence at `s`, or 0 if there is none. */
+size_t utf8_decode(const char *s, size_t len, uint32_t *ret_point);
+
+/* Controls, line separators, and characters that reorder or hide text. */
+bool text_is_unsafe(uint32_t point);
+
+/* For a terminal: one line, with unsafe characters and invalid bytes spelled out (\x1b, \u202e). */
+void text_escape(struct buf *out, const char *s, size_t len);
+char *text_escaped(const char *s, size_t len);
+
+/* A JSON string, quotes included. Unsafe characters become \uXXXX and an invalid byte becomes the
+ * text \xNN, so the result is valid JSON that is also safe to print. */
+void text_json(struct buf *out, const char *s, size_t len);
+
+void text_hex(const void *data, size_t len, char *ret_hex); /* writes 2 * len + 1 bytes */
+
+/* Decimal digits and nothing else, at most `max`. */
+int text_number(const char *s, uint64_t max, uint64_t *ret_value);
+
+/* What follows `prefix`, or NULL if `s` starts otherwise. */
+const char *text_after(const char *s, const char *prefix);
+bool text_ends(const char *s, const char *suffix);
+
+static inline bool text_is(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}

@@ -1,0 +1,9 @@
+/* A function per command. `argv[0]` is the command's name; the result is the exit status. */
+#pragma once
+
+int cmd_run(int argc, char **argv);
+int cmd_exec(int argc, char **argv);
+int cmd_check(int argc, char **argv);
+int cmd_doctor(int argc, char **argv);
+int cmd_log(int argc, char **argv);
+int cmd_verify(int argc, char **argv);

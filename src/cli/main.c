@@ -1,0 +1,62 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+#pragma weak cmd_run
+#pragma weak cmd_exec
+#pragma weak cmd_doctor
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    { "run", cmd_run, "Supervise an MCP server in a cell" },
+    { "exec", cmd_exec, "Run any command in a cell" },
+    { "doctor", cmd_doctor, "Show which layers work on this host, and how to fix the rest" },
+};
+
+static void usage(FILE *out)
+{
+    fputs("Usage: toolcell COMMAND [ARGUMENTS]\n\n", out);
+    FOR_EACH (command, commands)
+        fprintf(out, "  %-8s %s\n", command->name, command->summary);
+    fputs("\nExample:\n  toolcell run --write ~/notes --allow api.example.com -- node server.js\n"
+          "\n'toolcell COMMAND --help' describes a command.\n",
+          out);
+}
+
+/* Otherwise the next file opened would become a standard stream. */
+static void open_missing_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            _exit(EXIT_NO_CELL);
+}
+
+int main(int argc, char **argv)
+{
+    open_missing_streams();
+    if (argc < 2) {
+        usage(stderr);
+        return EXIT_USAGE;
+    }
+    if (text_is(argv[1], "--help") || text_is(argv[1], "-h") || text_is(argv[1], "help")) {
+        usage(stdout);
+        return EXIT_FINE;
+    }
+    if (text_is(argv[1], "--version")) {
+        puts("toolcell " TOOLCELL_VERSION);
+        return EXIT_FINE;
+    }
+    FOR_EACH (command, commands)
+        if (text_is(argv[1], command->name))
+            return command->run(argc - 1, argv + 1);
+
+    say("unknown command '%s'; 'toolcell --help' lists the commands", argv[1]);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,36 @@
+/* From a command line to what a cell needs in order to run it: the program, the files of its
+ * runtime, its environment and its name. */
+#pragma once
+#include "base/error.h"
+#include "policy/policy.h"
+
+/* The private home, as the server sees it. */
+#define CELL_HOME "/cell/home"
+
+struct launch {
+    char *program; /* absolute; what is handed to execve */
+    struct strings argv;
+    struct strings env; /* NAME=VALUE: the server's whole environment */
+    char *cwd;          /* the host folder that relative arguments start from */
+
+    /* Absolute paths to show read-only. The cell follows their symlinks, recreates those on the
+     * way, and skips what is missing or already visible. */
+    struct strings runtime;
+
+    /* Those of `runtime` that are someone's project: the cell hides the .env files in them. */
+    struct strings projects;
+
+    struct strings withheld; /* names of variables that look like settings and were not passed */
+    char *name;              /* the server's name: [A-Za-z0-9._-], not starting with a dot */
+    char *identity;          /* what a home is bound to: "package:NAME" or "path:PATH" */
+};
+
+/* -ENOENT if there is no such command. */
+int launch_prepare(const struct server_policy *server, struct launch *ret_launch,
+                   struct error *err);
+void launch_done(struct launch *launch);
+
+/* Creates the server's private home beneath `state_dir` and returns its path. The first use binds
+ * the name to `identity`; another identity is then -EEXIST. */
+int launch_claim_home(const struct launch *launch, const char *state_dir, char **ret_path,
+                      struct error *err);
