@@ -34,7 +34,7 @@ static inline void freep(void *p)
      &(list)->items[(list)->count++])
 
 #define FOR_EACH_IN(it, list) \
-    for (__typeof__(&(list)->items[0])(it) = (list)->items; \
+    for (__typeof__(*(list)->items) *(it) = (list)->items; \
          (it) && (it) < (list)->items + (list)->count; (it)++)
 
 void *list_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
