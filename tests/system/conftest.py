@@ -1,0 +1,78 @@
+"""Fixtures for tests that drive the built programs against the real kernel.
+
+TOOLCELL_TEST_BUILD names the build folder under test (default: build). As root, each test runs in
+a network of its own that has only loopback, and its mounts are seen by nothing else.
+"""
+import contextlib
+import itertools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import IS_ROOT, kernel  # noqa: E402
+from support.host import Host  # noqa: E402
+
+REPO = Path(__file__).resolve().parents[2]
+BUILD = REPO / os.environ.get("TOOLCELL_TEST_BUILD", "build")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"nothing may be skipped in CI: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def stage():
+    """Copies of the programs and fixtures, where any user can reach them.
+
+    It is not beneath /tmp, which cells treat specially.
+    """
+    os.umask(0o022)
+    os.environ["PATH"] += ":/usr/sbin:/sbin"
+    if IS_ROOT:
+        kernel.enter_private_mounts()
+    path = Path(tempfile.mkdtemp(prefix="toolcell-test-", dir="/var/tmp")).resolve()
+    (path / "bin").mkdir()
+    for name in ("toolcell", "toolcelld"):
+        if (BUILD / name).exists():
+            shutil.copy(BUILD / name, path / "bin")
+    for folder in (REPO / "tests/fixtures", BUILD / "tests/fixtures"):
+        if folder.exists():
+            shutil.copytree(folder, path / "fixtures", dirs_exist_ok=True)
+    for entry in (path, *path.rglob("*")):
+        entry.chmod(0o755 if entry.stat().st_mode & 0o100 else 0o644)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def new_host(stage):
+    """Makes further hosts, each with a user of its own: new_host("system")."""
+    if IS_ROOT:
+        kernel.enter_empty_network()
+    # No account has these, and the pid keeps them apart from those of a parallel run.
+    uids = itertools.count(1_000_000_000 + 16 * os.getpid())
+    hosts = []
+
+    def make(mode):
+        hosts.append(Host(stage, mode, next(uids)))
+        return hosts[-1]
+
+    yield make
+    with contextlib.ExitStack() as stack:
+        for made in hosts:
+            stack.callback(made.close)
+
+
+@pytest.fixture
+def host(request, new_host):
+    """By default that of whoever runs the tests; see `in_modes` and `every_mode`."""
+    return new_host(getattr(request, "param", "private" if IS_ROOT else "none"))
