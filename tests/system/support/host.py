@@ -21,7 +21,7 @@ class Process(subprocess.Popen):
         self.log = tempfile.TemporaryFile("a+b")
         super().__init__([str(word) for word in argv], **{"stderr": self.log, **options})
 
-    def errors(self):
+    def logged(self):
         fd = self.log.fileno()
         return os.pread(fd, os.fstat(fd).st_size, 0).decode(errors="backslashreplace")
 
@@ -32,7 +32,7 @@ class Process(subprocess.Popen):
             self.wait(5)
         self.kill()
         self.wait()
-        errors = self.errors()
+        errors = self.logged()
         for stream in filter(None, (self.stdin, self.stdout, self.stderr, self.log)):
             with contextlib.suppress(BrokenPipeError):
                 stream.close()
@@ -131,7 +131,7 @@ class Host:
         output, _ = process.communicate(data, PATIENCE)
         return subprocess.CompletedProcess(
             process.args, process.returncode,
-            (output or b"").decode(errors="backslashreplace"), process.errors())
+            (output or b"").decode(errors="backslashreplace"), process.logged())
 
     def _command(self, args, via=(), env=None, **options):
         # LeakSanitizer needs ptrace, which a confined supervisor has given up.
@@ -170,7 +170,7 @@ class Host:
             self.stage / "bin/toolcelld", "--listen", path, *flags, as_root=True)
 
         def listening():
-            assert self.helper.poll() is None, self.helper.errors()
+            assert self.helper.poll() is None, self.helper.logged()
             with open("/proc/thread-self/net/unix") as table:
                 return any(row[-1] == str(path) and int(row[3], 16) & 0x10000  # __SO_ACCEPTCON
                            for row in map(str.split, table))

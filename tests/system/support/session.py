@@ -22,7 +22,7 @@ class Session:
 
     @property
     def stderr(self):
-        return self.process.errors()
+        return self.process.logged()
 
     def write(self, data):
         self.process.stdin.write(data)
