@@ -95,7 +95,7 @@ void route_done(struct route *route)
 int path_open_exact(int dir_fd, const char *path, int flags)
 {
     struct open_how how = {
-        .flags = (uint64_t)(O_PATH | O_CLOEXEC | flags),
+        .flags = (unsigned)(O_PATH | O_CLOEXEC | flags),
         .resolve = RESOLVE_NO_SYMLINKS,
     };
     int fd = (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof(how));
