@@ -147,3 +147,12 @@ bool text_ends(const char *s, const char *suffix)
     size_t len = strlen(s), tail = strlen(suffix);
     return len >= tail && text_is(s + len - tail, suffix);
 }
+
+char *text_trim(char *s)
+{
+    static const char space[] = " \t\r\n";
+    s += strspn(s, space);
+    for (char *end = strchr(s, '\0'); end > s && strchr(space, end[-1]);)
+        *--end = '\0';
+    return s;
+}

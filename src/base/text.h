@@ -25,6 +25,9 @@ int text_number(const char *s, uint64_t max, uint64_t *ret_value);
 const char *text_after(const char *s, const char *prefix);
 bool text_ends(const char *s, const char *suffix);
 
+/* Cuts ASCII white space off the end, in place, and returns where the rest starts. */
+char *text_trim(char *s);
+
 static inline bool text_is(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

@@ -22,15 +22,20 @@ struct launch {
 
     struct strings withheld; /* names of variables that look like settings and were not passed */
     char *name;              /* the server's name: [A-Za-z0-9._-], not starting with a dot */
-    char *identity;          /* what a home is bound to: "package:NAME" or "path:PATH" */
+    bool name_chosen;        /* by the policy, rather than derived from the command */
+
+    /* What a home is bound to: "package:FOLDER", "path:FILE" or "module:NAME in PROGRAM". Always
+     * a place on this host, because a package can claim any name it likes. */
+    char *identity;
 };
 
-/* -ENOENT if there is no such command. */
+/* -ENOENT if there is no such command. May run a version manager, and wait for it. */
 int launch_prepare(const struct server_policy *server, struct launch *ret_launch,
                    struct error *err);
 void launch_done(struct launch *launch);
 
 /* Creates the server's private home beneath `state_dir` and returns its path. The first use binds
- * the name to `identity`; another identity is then -EEXIST. */
+ * the name to `identity`; another identity is then -EEXIST if the name was chosen, and otherwise
+ * gets a home of its own beside the first. */
 int launch_claim_home(const struct launch *launch, const char *state_dir, char **ret_path,
                       struct error *err);

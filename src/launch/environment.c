@@ -1,0 +1,216 @@
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "launch/survey.h"
+
+#define MAX_WITHHELD 6
+
+static const char *const passed[] = {
+    "LANG",
+    "LANGUAGE",
+    "LC_ALL",
+    "LC_ADDRESS",
+    "LC_COLLATE",
+    "LC_CTYPE",
+    "LC_IDENTIFICATION",
+    "LC_MEASUREMENT",
+    "LC_MESSAGES",
+    "LC_MONETARY",
+    "LC_NAME",
+    "LC_NUMERIC",
+    "LC_PAPER",
+    "LC_TELEPHONE",
+    "LC_TIME",
+    "TZ",
+    "TERM",
+    "COLORTERM",
+    "NO_COLOR",
+    "FORCE_COLOR",
+    "NODE_ENV",
+    "PYTHONUNBUFFERED",
+    "PYTHONUTF8",
+    "PYTHONIOENCODING",
+    "PYTHONDONTWRITEBYTECODE",
+};
+
+/* These pass too, and the files that they name are shown. */
+static const char *const certificates[] = {
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+};
+
+/* Names that look like a server's settings, the likeliest first. */
+static const char *const settings[] = {
+    "*_KEY",      "*TOKEN",
+    "*SECRET",    "*PASSWORD",
+    "*APIKEY",    "*_PAT",
+    "*_PASS",     "*_CREDENTIALS",
+    "*_KEY_*",    "*_TOKEN_*",
+    "*_URL",      "*_URI",
+    "*_DSN",      "*_CONNECTION_STRING",
+    "*_ENDPOINT", "*_HOST",
+    "PGHOST",     "*MCP_*",
+    "*_PORT",     "*_USER",
+    "*_USERNAME", "*_EMAIL",
+    "*_REGION",   "*_PROFILE",
+    "*_PROJECT",  "*_ID",
+    "*_PATH",     "*_FILE",
+    "*_DIR",      "*CONFIG",
+};
+
+/* What desktops, shells and toolchains set by themselves. */
+static const char *const noise[] = {
+    "_*",
+    "BASH_*",
+    "BUN_*",
+    "CARGO_*",
+    "CONDA_*",
+    "COREPACK_*",
+    "DBUS_*",
+    "DEBUGINFOD_*",
+    "DEFAULTS_PATH",
+    "DESKTOP_*",
+    "DIRENV_*",
+    "GDM*",
+    "GIO_*",
+    "GNOME_*",
+    "GPG_*",
+    "GTK*",
+    "HOMEBREW_*",
+    "INVOCATION_ID",
+    "KDE_*",
+    "KITTY_*",
+    "KONSOLE_*",
+    "LD_*",
+    "LIBRARY_PATH",
+    "MAMBA_*",
+    "MANDATORY_PATH",
+    "MEMORY_PRESSURE_*",
+    "MISE_*",
+    "ASDF_*",
+    "NIX_*",
+    "NVM_*",
+    "PIP_*",
+    "PKG_CONFIG*",
+    "PYENV_*",
+    "QT_*",
+    "RUSTUP_*",
+    "SDKMAN_*",
+    "SSH_*",
+    "STARSHIP_*",
+    "SUDO_*",
+    "SYSTEMD_*",
+    "TERM_*",
+    "TOOLCELL_*",
+    "VSCODE_*",
+    "WEZTERM_*",
+    "WSL*",
+    "WT_*",
+    "XDG_*",
+    "ZSH_*",
+    "ALACRITTY_*",
+    "*_INCLUDE_PATH",
+    "*_CERT*_FILE",
+    "*_SSL_*",
+    "*PROXY*",
+};
+
+static size_t first_match(const char *const patterns[], size_t count, const char *name)
+{
+    size_t i = 0;
+    while (i < count && fnmatch(patterns[i], name, 0) != 0)
+        i++;
+    return i;
+}
+
+static char **entry_of(const struct strings *env, const char *name)
+{
+    FOR_EACH_IN (entry, env) {
+        const char *rest = text_after(*entry, name);
+        if (rest && *rest == '=')
+            return entry;
+    }
+    return NULL;
+}
+
+const char *environment_get(const struct strings *env, const char *name)
+{
+    char **entry = entry_of(env, name);
+    return entry ? *entry + strlen(name) + 1 : NULL;
+}
+
+void environment_set(struct strings *env, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    char *text = xasprintf("%s=%s", name, value);
+    char **entry = entry_of(env, name) ?: list_add(env);
+    free(*entry);
+    *entry = text;
+}
+
+const char *environment_configured(const struct survey *s, const char *name)
+{
+    const char *value = getenv(name);
+    FOR_EACH_IN (rule, &s->server->env)
+        if (rule->value && text_is(rule->name, name))
+            value = rule->value;
+    return value;
+}
+
+static void show_certificates(struct survey *s, const char *list)
+{
+    scoped(freep) char *copy = xstrdup(list);
+    for (char *rest = copy; rest;) {
+        const char *path = strsep(&rest, ":");
+        if (path[0] == '/')
+            place_offer(s, path);
+    }
+}
+
+static void list_withheld(struct launch *launch)
+{
+    struct strings ranked[COUNT_OF(settings)] = { 0 };
+
+    for (char **entry = environ; *entry; entry++) {
+        size_t len = strspn(*entry, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+        scoped(freep) char *name = xstrndup(*entry, len);
+        if ((*entry)[len] != '=' || entry_of(&launch->env, name))
+            continue;
+        size_t rank = first_match(settings, COUNT_OF(settings), name);
+        if (rank < COUNT_OF(settings) &&
+            first_match(noise, COUNT_OF(noise), name) == COUNT_OF(noise))
+            strings_take(&ranked[rank], take_ptr(&name));
+    }
+    FOR_EACH (names, ranked) {
+        FOR_EACH_IN (name, names)
+            if (launch->withheld.count < MAX_WITHHELD)
+                strings_add(&launch->withheld, *name);
+        strings_done(names);
+    }
+}
+
+void environment_build(struct survey *s)
+{
+    struct strings *env = &s->launch->env;
+
+    environment_set(env, "HOME", CELL_HOME);
+    environment_set(env, "USER", "toolcell");
+    environment_set(env, "LOGNAME", "toolcell");
+    environment_set(env, "TMPDIR", "/tmp");
+    FOR_EACH (name, passed)
+        environment_set(env, *name, getenv(*name));
+    FOR_EACH (name, certificates)
+        environment_set(env, *name, getenv(*name));
+    FOR_EACH_IN (rule, &s->server->env)
+        environment_set(env, rule->name, environment_configured(s, rule->name));
+
+    /* A configured PATH also needs the folders that stand in for its shims. */
+    scoped(freep) char *bins = strings_join(&s->shim_bins, ":");
+    scoped(freep) char *path = xasprintf("%s%s%s", bins, *bins ? ":" : "", s->path);
+    environment_set(env, "PATH", path);
+
+    FOR_EACH (name, certificates)
+        show_certificates(s, environment_get(env, *name) ?: "");
+    list_withheld(s->launch);
+}
