@@ -1,11 +1,22 @@
 # `make lint` checks everything. `make tidy FILES=src/cell/init.c` and `make format` are its parts.
 
-JOBS    ?= $(shell nproc)
 tracked  = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 C_FILES  = $(call tracked,'*.c' '*.h')
+LINTERS := build/deps/linters/node_modules
 FILES   ?= $(C_FILES)
 
-.PHONY: tidy format
+.PHONY: lint tidy format
+
+lint:
+	@tools/setup lint
+	@clang-format --dry-run -Werror $(C_FILES)
+	@flake8 $(call tracked,'*.py')
+	@mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy $(call tracked,'tools/*.py')
+	@shellcheck .ci/run tools/setup $(call tracked,'*.sh')
+	@NODE_PATH=$(LINTERS) build/deps/node/bin/node $(LINTERS)/eslint/bin/eslint.js \
+	    --config tools/eslint.config.cjs $(call tracked,'*.js' '*.mjs' '*.cjs')
+	@+$(again) tidy
+	@echo "lint: clean"
 
 format:
 	clang-format -i $(FILES)

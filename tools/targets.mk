@@ -1,0 +1,27 @@
+# Targets that install what they need first. They build in a second make, which sees those tools.
+
+JOBS ?= $(shell nproc)
+again = $(MAKE) --no-print-directory -s -j$(JOBS)
+
+# Ubuntu's bpftool on PATH only works with the running kernel's package installed.
+ifeq ($(origin BPFTOOL),file)
+BPFTOOL := $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool) $(BPFTOOL))
+endif
+
+.PHONY: demo test bench
+
+demo:
+	@tools/setup demo
+	@+$(again) all
+	@/usr/bin/python3 tools/demo.py $(BUILD)
+
+test:
+	@tools/setup test
+	@+$(again) test-programs
+	@+$(again) test-programs SANITIZE=1 BUILD=$(BUILD)/asan
+	@/usr/bin/python3 tools/run_tests.py $(JOBS) $(BUILD) $(BUILD)/asan
+
+bench:
+	@tools/setup bench
+	@+$(again) all $(filter $(BUILD)/tools/bench/%,$(FIXTURES))
+	@/usr/bin/python3 tools/bench/bench.py $(BUILD) $(ROUNDS)
