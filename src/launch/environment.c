@@ -1,38 +1,17 @@
-#include <fnmatch.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "launch/patterns.h"
 #include "launch/survey.h"
 
 #define MAX_WITHHELD 6
 
-static const char *const passed[] = {
-    "LANG",
-    "LANGUAGE",
-    "LC_ALL",
-    "LC_ADDRESS",
-    "LC_COLLATE",
-    "LC_CTYPE",
-    "LC_IDENTIFICATION",
-    "LC_MEASUREMENT",
-    "LC_MESSAGES",
-    "LC_MONETARY",
-    "LC_NAME",
-    "LC_NUMERIC",
-    "LC_PAPER",
-    "LC_TELEPHONE",
-    "LC_TIME",
-    "TZ",
-    "TERM",
-    "COLORTERM",
-    "NO_COLOR",
-    "FORCE_COLOR",
-    "NODE_ENV",
-    "PYTHONUNBUFFERED",
-    "PYTHONUTF8",
-    "PYTHONIOENCODING",
-    "PYTHONDONTWRITEBYTECODE",
-};
+/* The locale's names are spelled out because ssh forwards LC_*, so people hide secrets there. */
+static const char passed[] =
+    "LANG LANGUAGE LC_ALL LC_ADDRESS LC_COLLATE LC_CTYPE LC_IDENTIFICATION LC_MEASUREMENT "
+    "LC_MESSAGES LC_MONETARY LC_NAME LC_NUMERIC LC_PAPER LC_TELEPHONE LC_TIME TZ TERM COLORTERM "
+    "NO_COLOR FORCE_COLOR NODE_ENV PYTHONUNBUFFERED PYTHONUTF8 PYTHONIOENCODING "
+    "PYTHONDONTWRITEBYTECODE";
 
 /* These pass too, and the files that they name are shown. */
 static const char *const certificates[] = {
@@ -40,88 +19,19 @@ static const char *const certificates[] = {
 };
 
 /* Names that look like a server's settings, the likeliest first. */
-static const char *const settings[] = {
-    "*_KEY",      "*TOKEN",
-    "*SECRET",    "*PASSWORD",
-    "*APIKEY",    "*_PAT",
-    "*_PASS",     "*_CREDENTIALS",
-    "*_KEY_*",    "*_TOKEN_*",
-    "*_URL",      "*_URI",
-    "*_DSN",      "*_CONNECTION_STRING",
-    "*_ENDPOINT", "*_HOST",
-    "PGHOST",     "*MCP_*",
-    "*_PORT",     "*_USER",
-    "*_USERNAME", "*_EMAIL",
-    "*_REGION",   "*_PROFILE",
-    "*_PROJECT",  "*_ID",
-    "*_PATH",     "*_FILE",
-    "*_DIR",      "*CONFIG",
-};
+static const char settings[] =
+    "*_KEY *TOKEN *SECRET *PASSWORD *APIKEY *_PAT *_PASS *_CREDENTIALS *_KEY_* *_TOKEN_* *_URL "
+    "*_URI *_DSN *_CONNECTION_STRING *_ENDPOINT *_HOST PGHOST *MCP_* *_PORT *_USER *_USERNAME "
+    "*_EMAIL *_REGION *_PROFILE *_PROJECT *_ID *_PATH *_FILE *_DIR *CONFIG";
 
 /* What desktops, shells and toolchains set by themselves. */
-static const char *const noise[] = {
-    "_*",
-    "BASH_*",
-    "BUN_*",
-    "CARGO_*",
-    "CONDA_*",
-    "COREPACK_*",
-    "DBUS_*",
-    "DEBUGINFOD_*",
-    "DEFAULTS_PATH",
-    "DESKTOP_*",
-    "DIRENV_*",
-    "GDM*",
-    "GIO_*",
-    "GNOME_*",
-    "GPG_*",
-    "GTK*",
-    "HOMEBREW_*",
-    "INVOCATION_ID",
-    "KDE_*",
-    "KITTY_*",
-    "KONSOLE_*",
-    "LD_*",
-    "LIBRARY_PATH",
-    "MAMBA_*",
-    "MANDATORY_PATH",
-    "MEMORY_PRESSURE_*",
-    "MISE_*",
-    "ASDF_*",
-    "NIX_*",
-    "NVM_*",
-    "PIP_*",
-    "PKG_CONFIG*",
-    "PYENV_*",
-    "QT_*",
-    "RUSTUP_*",
-    "SDKMAN_*",
-    "SSH_*",
-    "STARSHIP_*",
-    "SUDO_*",
-    "SYSTEMD_*",
-    "TERM_*",
-    "TOOLCELL_*",
-    "VSCODE_*",
-    "WEZTERM_*",
-    "WSL*",
-    "WT_*",
-    "XDG_*",
-    "ZSH_*",
-    "ALACRITTY_*",
-    "*_INCLUDE_PATH",
-    "*_CERT*_FILE",
-    "*_SSL_*",
-    "*PROXY*",
-};
-
-static size_t first_match(const char *const patterns[], size_t count, const char *name)
-{
-    size_t i = 0;
-    while (i < count && fnmatch(patterns[i], name, 0) != 0)
-        i++;
-    return i;
-}
+static const char noise[] =
+    "_* BASH_* BUN_* CARGO_* CONDA_* COREPACK_* DBUS_* DEBUGINFOD_* DEFAULTS_PATH DESKTOP_* "
+    "DIRENV_* GDM* GIO_* GNOME_* GPG_* GTK* HOMEBREW_* INVOCATION_ID KDE_* KITTY_* KONSOLE_* "
+    "LD_* LIBRARY_PATH MAMBA_* MANDATORY_PATH MEMORY_PRESSURE_* MISE_* ASDF_* NIX_* NVM_* PIP_* "
+    "PKG_CONFIG* PYENV_* QT_* RUSTUP_* SDKMAN_* SSH_* STARSHIP_* SUDO_* SYSTEMD_* TERM_* "
+    "TOOLCELL_* VSCODE_* WEZTERM_* WSL* WT_* XDG_* ZSH_* ALACRITTY_* *_INCLUDE_PATH "
+    "*_CERT*_FILE *_SSL_* *PROXY*";
 
 static char **entry_of(const struct strings *env, const char *name)
 {
@@ -168,26 +78,43 @@ static void show_certificates(struct survey *s, const char *list)
     }
 }
 
-static void list_withheld(struct launch *launch)
+struct candidate {
+    const char *pattern; /* points into `settings`, so its address is its rank */
+    char *name;
+};
+
+static int by_likelihood(const void *left, const void *right)
 {
-    struct strings ranked[COUNT_OF(settings)] = { 0 };
+    const struct candidate *a = left, *b = right;
+    return (int)(a->pattern - b->pattern) ?: strcmp(a->name, b->name);
+}
+
+/* Passes or withholds each of toolcell's own variables that is not settled yet. */
+static void sort_inherited(struct launch *launch)
+{
+    LIST_OF(struct candidate) candidates = { 0 };
 
     for (char **entry = environ; *entry; entry++) {
         size_t len = strspn(*entry, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
         scoped(freep) char *name = xstrndup(*entry, len);
         if ((*entry)[len] != '=' || entry_of(&launch->env, name))
             continue;
-        size_t rank = first_match(settings, COUNT_OF(settings), name);
-        if (rank < COUNT_OF(settings) &&
-            first_match(noise, COUNT_OF(noise), name) == COUNT_OF(noise))
-            strings_take(&ranked[rank], take_ptr(&name));
+
+        const char *pattern;
+        if (patterns_find(passed, name))
+            strings_add(&launch->env, *entry);
+        else if ((pattern = patterns_find(settings, name)) && !patterns_find(noise, name))
+            *list_add(&candidates) = (struct candidate){ pattern, take_ptr(&name) };
     }
-    FOR_EACH (names, ranked) {
-        FOR_EACH_IN (name, names)
-            if (launch->withheld.count < MAX_WITHHELD)
-                strings_add(&launch->withheld, *name);
-        strings_done(names);
+
+    if (candidates.count > 0)
+        qsort(candidates.items, candidates.count, sizeof(*candidates.items), by_likelihood);
+    FOR_EACH_IN (candidate, &candidates) {
+        if (launch->withheld.count < MAX_WITHHELD)
+            strings_add(&launch->withheld, candidate->name);
+        free(candidate->name);
     }
+    free(candidates.items);
 }
 
 void environment_build(struct survey *s)
@@ -198,8 +125,6 @@ void environment_build(struct survey *s)
     environment_set(env, "USER", "toolcell");
     environment_set(env, "LOGNAME", "toolcell");
     environment_set(env, "TMPDIR", "/tmp");
-    FOR_EACH (name, passed)
-        environment_set(env, *name, getenv(*name));
     FOR_EACH (name, certificates)
         environment_set(env, *name, getenv(*name));
     FOR_EACH_IN (rule, &s->server->env)
@@ -212,5 +137,5 @@ void environment_build(struct survey *s)
 
     FOR_EACH (name, certificates)
         show_certificates(s, environment_get(env, *name) ?: "");
-    list_withheld(s->launch);
+    sort_inherited(s->launch);
 }

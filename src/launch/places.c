@@ -97,15 +97,15 @@ void place_ascend(char *path)
     slash[slash == path] = '\0';
 }
 
-/* The outermost package that `link` could have come with. An installation ends the search, since
- * nvm's own folder has a package.json. */
+/* The outermost package or checkout that `link` could have come with. An installation ends the
+ * search, since nvm's own folder has a package.json. */
 static char *shipping_package(const struct survey *s, const char *link)
 {
     scoped(freep) char *folder = path_parent(link);
     char *outermost = NULL;
 
     for (; !place_is_shared(s, folder); place_ascend(folder)) {
-        if (package_is(folder)) {
+        if (package_is(folder) || place_has(folder, ".git")) {
             free(outermost);
             outermost = xstrdup(folder);
         }

@@ -1,7 +1,7 @@
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "launch/patterns.h"
 #include "launch/survey.h"
 
 enum language {
@@ -21,7 +21,7 @@ enum role {
     ROLE_FLAG,
 };
 
-/* Lists are patterns between spaces. An option in none of them is a flag. */
+/* Lists are as in patterns.h. An option in none of them is a flag. */
 struct interpreter {
     const char *names;
     enum language language;
@@ -96,19 +96,10 @@ static const struct interpreter interpreters[] = {
       } },
 };
 
-static bool listed(const char *list, const char *word)
-{
-    scoped(freep) char *copy = xstrdup(list ?: "");
-    for (char *rest = list ? copy : NULL; rest;)
-        if (fnmatch(strsep(&rest, " "), word, 0) == 0)
-            return true;
-    return false;
-}
-
 const struct interpreter *script_interpreter(const char *program_name)
 {
     FOR_EACH (in, interpreters)
-        if (listed(in->names, program_name))
+        if (patterns_find(in->names, program_name))
             return in;
     return NULL;
 }
@@ -118,12 +109,19 @@ void script_note_language(struct survey *s, const struct interpreter *in, const 
     s->node |= in->language == LANGUAGE_NODE;
     if (in->language == LANGUAGE_PYTHON && !s->python)
         s->python = xstrdup(program);
+
+    /* Distributions link a JDK's own settings from here. */
+    scoped(strings_done) struct strings settings = { 0 };
+    if (in->language == LANGUAGE_JAVA)
+        place_list("/etc", "java*", &settings);
+    FOR_EACH_IN (folder, &settings)
+        place_offer(s, *folder);
 }
 
 static enum role role_of(const struct interpreter *in, const char *option)
 {
     enum role role = 0;
-    while (role < ROLE_FLAG && !listed(in->options[role], option))
+    while (role < ROLE_FLAG && !patterns_find(in->options[role], option))
         role++;
     return role;
 }
@@ -288,7 +286,7 @@ int script_survey(struct survey *s, const struct interpreter *in, const char *pr
             options = false;
             continue;
         }
-        if (verb && listed(in->verbs, *word)) {
+        if (verb && patterns_find(in->verbs, *word)) {
             verb = false;
             continue;
         }
