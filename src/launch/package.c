@@ -144,6 +144,6 @@ void package_show(struct survey *s, const char *path, bool identify)
         place_show(s, modules);
     else if (package)
         package_show_project(s, package);
-    if (identify && name)
+    if (identify && package && name)
         home_name_package(s->launch, name, identity_of(package));
 }

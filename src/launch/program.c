@@ -117,8 +117,8 @@ static int follow_env(struct survey *s, struct step step)
 static int follow_shebang(struct survey *s, struct step step, const char *script, char *head)
 {
     char *rest = head + strlen("#!");
-    char *argument = strsep(&rest, "\n");
-    argument += strspn(argument, " \t");
+    char *argument = rest + strspn(rest, " \t");
+    strsep(&rest, "\n");
     const char *interpreter = strsep(&argument, " \t");
 
     /* The kernel passes the rest of the line as one word. */

@@ -35,26 +35,26 @@ static const struct interpreter interpreters[] = {
       .options = {
           [ROLE_CODE] = "-e -p -pe --eval --print --run",
           [ROLE_PRELOAD] = "-r --require --import --loader --experimental-loader",
-          [ROLE_VALUE] = "-C -P --conditions --title --input-type --disable-warning "
-                         "--disable-proto --dns-result-order --unhandled-rejections --project "
-                         "--tsconfig --env-file* --allow-fs-* --redirect-warnings --tls-keylog "
-                         "--tls-cipher-list --max-http-header-size --experimental-policy "
-                         "--experimental-default-type --snapshot-blob --trace-event-* --*-dir "
-                         "--*-directory --*-path --*-port --*-config --*-file --*-filename "
-                         "--*-name --*-signal --*-interval",
+          [ROLE_VALUE] = ("-C -P --conditions --title --input-type --disable-warning "
+                          "--disable-proto --dns-result-order --unhandled-rejections --project "
+                          "--tsconfig --env-file* --allow-fs-* --redirect-warnings --tls-keylog "
+                          "--tls-cipher-list --max-http-header-size --experimental-policy "
+                          "--experimental-default-type --snapshot-blob --trace-event-* --*-dir "
+                          "--*-directory --*-path --*-port --*-config --*-file --*-filename "
+                          "--*-name --*-signal --*-interval"),
       } },
     { "bun", LANGUAGE_NODE, .verbs = "run",
       .options = {
           [ROLE_CODE] = "-e -p --eval --print --cwd",
           [ROLE_PRELOAD] = "-r --preload --require --import",
-          [ROLE_VALUE] = "-c -d -l --config --define --loader --env-file --port --conditions "
-                         "--tsconfig-override",
+          [ROLE_VALUE] = ("-c -d -l --config --define --loader --env-file --port --conditions "
+                          "--tsconfig-override"),
       } },
     { "deno", LANGUAGE_NODE, .verbs = "run serve",
       .options = {
           [ROLE_PRELOAD] = "--preload",
-          [ROLE_VALUE] = "-c -L --config --import-map --cert --lock --location --seed --ext "
-                         "--log-level --port --host",
+          [ROLE_VALUE] = ("-c -L --config --import-map --cert --lock --location --seed --ext "
+                          "--log-level --port --host"),
       } },
     { "python python[23] python[23].[0-9]* pypy pypy3*", LANGUAGE_PYTHON, .clusters = true,
       .options = {
@@ -91,8 +91,8 @@ static const struct interpreter interpreters[] = {
           [ROLE_SCRIPT] = "-jar",
           [ROLE_MODULE] = "-m --module",
           [ROLE_PRELOAD] = "-cp -classpath --class-path -p --module-path",
-          [ROLE_VALUE] = "--add-* --source --enable-native-access --limit-modules "
-                         "--patch-module --upgrade-module-path",
+          [ROLE_VALUE] = ("--add-* --source --enable-native-access --limit-modules "
+                          "--patch-module --upgrade-module-path"),
       } },
 };
 

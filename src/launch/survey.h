@@ -78,7 +78,7 @@ bool package_is(const char *folder);
 bool package_is_installed(const char *path);       /* beneath a node_modules */
 char *package_outermost_modules(const char *path); /* NULL outside any node_modules */
 void package_show_project(struct survey *s, const char *folder);
-void package_show_modules(struct survey *s, const char *folder);
+void package_show_modules(struct survey *s, const char *start);
 
 /* Shows the package around a file or folder. With `identify`, it also names the launch. */
 void package_show(struct survey *s, const char *path, bool identify);
