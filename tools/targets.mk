@@ -25,3 +25,9 @@ bench:
 	@tools/setup bench
 	@+$(again) all $(filter $(BUILD)/tools/bench/%,$(FIXTURES))
 	@/usr/bin/python3 tools/bench/bench.py $(BUILD) $(ROUNDS)
+
+test-programs: $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/fixtures/preload/*.c))
+
+$(BUILD)/tests/fixtures/preload/%.so: tests/fixtures/preload/%.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -std=gnu11 -D_GNU_SOURCE $(WARN) -shared -fPIC -o $@ $< -ldl

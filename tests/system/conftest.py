@@ -7,6 +7,7 @@ import contextlib
 import itertools
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -16,9 +17,11 @@ pytest.register_assert_rewrite("support")
 
 from support import IS_ROOT, kernel  # noqa: E402
 from support.host import Host  # noqa: E402
+from support.network import NAME, OTHER_NAME, Internet  # noqa: E402
 
 REPO = Path(__file__).resolve().parents[2]
 BUILD = REPO / os.environ.get("TOOLCELL_TEST_BUILD", "build")
+DEPS = REPO / "build/deps"
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -76,3 +79,45 @@ def new_host(stage):
 def host(request, new_host):
     """By default that of whoever runs the tests; see `in_modes` and `every_mode`."""
     return new_host(getattr(request, "param", "private" if IS_ROOT else "none"))
+
+
+@pytest.fixture
+def stack():
+    """An ExitStack that closes when the test ends."""
+    with contextlib.ExitStack() as exit_stack:
+        yield exit_stack
+
+
+@pytest.fixture
+def internet(host, stack):
+    return Internet(host, stack)
+
+
+@pytest.fixture(scope="session")
+def certificate(stage):
+    """Self-signed, for the pretend internet's names; its key is beside it."""
+    path = stage / "server.crt"
+    subprocess.run([
+        "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+        "-subj", "/CN=tests", "-addext", f"subjectAltName=DNS:{NAME},DNS:{OTHER_NAME}",
+        "-keyout", path.with_suffix(".key"), "-out", path], check=True, capture_output=True)
+    return path
+
+
+@pytest.fixture
+def dependency(host):
+    """Shows the user a folder of build/deps: dependency("fetch", "env") returns host.dir/env."""
+    def borrow(name, path):
+        if not (DEPS / name).exists():
+            pytest.skip(f"needs build/deps/{name}: run tools/setup test")
+        return host.borrow(DEPS / name, path)
+
+    return borrow
+
+
+@pytest.fixture
+def node(host, dependency):
+    """Puts Node 20 or later on the user's PATH."""
+    if (DEPS / "node").resolve() != Path("/usr"):
+        host.env["PATH"] = f"{dependency('node', 'node')}/bin:{host.env['PATH']}"
+    return "node"

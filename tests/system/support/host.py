@@ -8,9 +8,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from . import IS_ROOT, PATIENCE, PYTHON, eventually, kernel, need_root
 from .session import Session
 
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|Sanitizer has|: runtime error: ")
 
 
@@ -45,6 +48,9 @@ class Host:
     def __init__(self, stage, mode, uid):
         if mode != "none":
             need_root("to load eBPF programs")
+        if (mode != "private" and APPARMOR_SWITCH.exists()
+                and APPARMOR_SWITCH.read_text() == "1\n"):
+            pytest.skip("AppArmor gives user namespaces only to an installed toolcell, or to root")
         self.stage, self.mode = stage, mode
         self.has_ebpf = mode != "none"
         self.uid = uid if IS_ROOT and mode != "private" else os.getuid()
@@ -110,6 +116,25 @@ class Host:
         need_root("to mount")
         kernel.mount(source, target, kind, 0 if kind else kernel.MS_BIND, options)
         self._undo.callback(kernel.unmount, target)
+
+    def borrow(self, source, path):
+        """Shows a folder that the user might not reach, such as one in the clone, read-only."""
+        path = self.mkdir(path)
+        self.mount(source, path)
+        kernel.mount(None, path, flags=kernel.MS_REMOUNT | kernel.MS_BIND | kernel.MS_RDONLY)
+        return path
+
+    def overlay(self, folder, files):
+        """Replaces files of a system folder, for this test alone. A Path makes a symlink."""
+        layer = Path(tempfile.mkdtemp(prefix="layer-", dir=self.dir))
+        self.mount("tmpfs", layer, "tmpfs")
+        (layer / "work").mkdir()
+        for name, content in files.items():
+            path = layer / "upper" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(content) if isinstance(content, Path) else path.write_text(content)
+        self.mount("overlay", folder, "overlay",
+                   f"lowerdir={folder},upperdir={layer}/upper,workdir={layer}/work")
 
     # Processes. All end with the test, which fails if any has printed a sanitizer's report.
 

@@ -2,13 +2,16 @@
 import contextlib
 import ctypes
 import os
+import struct
 import subprocess
 
 CLONE_NEWNS, CLONE_NEWNET = 0x00020000, 0x40000000
-MS_BIND, MS_REC, MS_PRIVATE, MNT_DETACH = 0x1000, 0x4000, 0x40000, 2
-SYS_LANDLOCK_CREATE_RULESET = 444
+MS_RDONLY, MS_REMOUNT, MS_BIND, MS_REC, MS_PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0x40000
+MNT_DETACH = 2
+BPF_GET_FD_BY_ID = {"prog": 13, "map": 14, "link": 30}
 
 libc = ctypes.CDLL(None, use_errno=True)
+libseccomp = ctypes.CDLL("libseccomp.so.2")
 
 
 def checked(result):
@@ -61,5 +64,21 @@ def visiting_network(fd=None):
         os.close(home)
 
 
+def syscall_number(name):
+    number = libseccomp.seccomp_syscall_resolve_name(name.encode())
+    assert number >= 0, f"no syscall {name} here"
+    return number
+
+
 def landlock_abi():
-    return max(0, libc.syscall(SYS_LANDLOCK_CREATE_RULESET, None, ctypes.c_size_t(0), 1))
+    query = syscall_number("landlock_create_ruleset")
+    return max(0, libc.syscall(query, None, ctypes.c_size_t(0), 1))
+
+
+def bpf_object_exists(kind, number):
+    attr = struct.pack("III", int(number), 0, 0)
+    try:
+        os.close(checked(libc.syscall(syscall_number("bpf"), BPF_GET_FD_BY_ID[kind], attr, 12)))
+    except FileNotFoundError:
+        return False
+    return True
