@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from support import PYTHON, eventually, every_mode, in_modes, probe
-from support.network import NAME, OTHER_NAME, OWN, PRIVATE, PUBLIC, PUBLIC_OTHER, PUBLIC_V6, RESOLVER
+from support.network import (
+    NAME, OTHER_NAME, OWN, PRIVATE, PUBLIC, PUBLIC_OTHER, PUBLIC_V6, RESOLVER)
 from support.probe import assert_possible, confined, send
 from support.session import text_of
 
@@ -59,7 +60,7 @@ def test_plain_clients_reach_an_allowed_name(host, internet, certificate, node, 
 def test_with_no_grant_nothing_is_reached(host, internet):
     addresses = PUBLIC, PUBLIC_V6, PRIVATE, OWN, "127.0.0.1", "::1"
     listeners = {address: internet.tcp(address) for address in addresses}
-    outcomes = confined(host, [], *[send(address, listeners[address].port) for address in addresses])
+    outcomes = confined(host, [], *[send(to, listener.port) for to, listener in listeners.items()])
     assert dict(zip(addresses, outcomes)) == dict.fromkeys(addresses, refusal(host))
     for address, listener in listeners.items():
         assert_untouched(host, listener, address)

@@ -100,7 +100,8 @@ def test_python_fetch_server(host, internet, dependency, drive):
 
 @pytest.mark.parametrize("version", [None, MODERN], ids=["legacy", "modern"])
 def test_both_eras_pass_with_a_question_to_the_user(host, project, drive, version):
-    report = drive(["--", "node", project / "dual_era_server.mjs"], ("confirm", {}), version=version)
+    args = ["--", "node", project / "dual_era_server.mjs"]
+    report = drive(args, ("confirm", {}), version=version)
     assert report["version"] == (version or "2025-11-25")
     assert text_of(report["results"][0]) == "confirmed"
     outcomes = [record["outcome"] for record in host.records(type="result", tool="confirm")]

@@ -45,13 +45,19 @@ def cgroups(pid):
     return found
 
 
-def bpf_objects(pid):
-    """The (kind, id) of each BPF object that the process holds."""
-    found = set()
+def fd_fields(pid, name):
+    """The values of one fdinfo field, over all of the process's descriptors."""
+    found = []
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            found |= set(re.findall(r"^(prog|map|link)_id:\s*(\d+)", info.read_text(), re.M))
+            found += re.findall(rf"^{name}:\s*(\S+)", info.read_text(), re.MULTILINE)
     return found
+
+
+def bpf_objects(pid):
+    """The (kind, id) of each BPF object that the process holds."""
+    return {(kind, number) for kind in kernel.BPF_GET_FD_BY_ID
+            for number in fd_fields(pid, f"{kind}_id")}
 
 
 class Footprint:

@@ -1,0 +1,47 @@
+"""`doctor` finds out by trying, and names fixes."""
+import errno
+import json
+
+from support import every_mode, in_modes, probe
+
+
+@every_mode
+def test_a_host_that_can_build_a_cell_passes(host):
+    result = host.toolcell("doctor")
+    assert result.returncode == 0, result
+    for layer in ("namespace", "landlock", "seccomp", "ebpf", "memory", "process"):
+        assert layer in result.stdout.lower()
+
+
+@every_mode
+def test_json_names_the_helper_only_where_it_is_missing(host):
+    result = host.toolcell("doctor", "--json")
+    rows = [json.loads(line) for line in result.stdout.splitlines()]
+    assert result.returncode == 0 and rows
+    assert ("toolcelld.socket" in result.stdout) == (not host.has_ebpf)
+
+
+@in_modes("none")
+def test_restricted_namespaces_fail_with_a_fix_for_this_program_alone(host):
+    result = host.toolcell("doctor", via=probe.without_user_namespaces(host))
+    assert result.returncode == 1 and "AppArmor" in result.stdout
+    assert "apparmor_restrict_unprivileged_userns=0" not in result.stdout
+
+
+@in_modes("none")
+def test_a_namespace_that_cannot_mount_does_not_count(host):
+    via = probe.refusing(host, "mount", errno.EACCES) + probe.refusing(host, "fsopen", errno.EACCES)
+    assert host.toolcell("doctor", via=via).returncode == 1
+
+
+@in_modes("private")
+def test_ebpf_is_tried_rather_than_assumed_of_root(host):
+    assert "not permitted" not in host.toolcell("doctor").stdout
+    assert "not permitted" in host.toolcell("doctor", via=probe.refusing(host, "bpf")).stdout
+
+
+def test_doctor_writes_no_records(host):
+    host.toolcell("doctor")
+    assert host.records() == []
+    host.exec("--", "true")
+    assert host.records()
