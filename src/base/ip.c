@@ -109,6 +109,29 @@ bool ip_is_public(const struct ip *ip)
     return !ip_range_is_special(&alone);
 }
 
+static bool ranges_overlap(const struct ip_range *a, const struct ip_range *b)
+{
+    return ip_in_range(&a->base, b) || ip_in_range(&b->base, a);
+}
+
+bool ip_range_is_public(const struct ip_range *range)
+{
+    struct ip_range plain = *range;
+
+    FOR_EACH (w, wrappers) {
+        if (!ranges_overlap(range, &w->range))
+            continue;
+        if (range->bits <= w->range.bits)
+            return false;
+        plain.base = from_v4(range->base.bytes + w->offset);
+        plain.bits = (uint8_t)(mapped.bits + LESSER(range->bits - w->range.bits, 32));
+    }
+    FOR_EACH (s, special)
+        if (ranges_overlap(&plain, s))
+            return false;
+    return true;
+}
+
 int endpoint_from_socket(const struct sockaddr *address, struct endpoint *ret_endpoint)
 {
     if (address->sa_family == AF_INET) {

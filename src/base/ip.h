@@ -54,6 +54,9 @@ bool ip_is_public(const struct ip *ip);
 /* Whether the whole of `range` lies in one special range. */
 bool ip_range_is_special(const struct ip_range *range);
 
+/* Whether every address in `range` is public. */
+bool ip_range_is_public(const struct ip_range *range);
+
 int endpoint_from_socket(const struct sockaddr *address, struct endpoint *ret_endpoint);
 socklen_t endpoint_to_socket(const struct endpoint *e, union socket_address *ret_address);
 void endpoint_format(const struct endpoint *e, char ret_text[TARGET_SIZE]); /* [::1]:80 */

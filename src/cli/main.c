@@ -17,6 +17,7 @@ static const struct {
 } commands[] = {
     { "run", cmd_run, "Supervise an MCP server in a cell" },
     { "exec", cmd_exec, "Run any command in a cell" },
+    { "check", cmd_check, "Validate a policy, and print it with the origin of each rule" },
     { "doctor", cmd_doctor, "Show which layers work on this host, and how to fix the rest" },
 };
 

@@ -22,10 +22,14 @@ struct net_rule {
     bool private;               /* `private: true` */
     char text[TARGET_SIZE + 8]; /* the canonical spelling, with its port */
     struct origin at;
+    bool port_written; /* rather than a default */
 };
 
 /* Reads HOST[:PORT]; leaves `private` and `at` zero. */
 int net_rule_parse(const char *text, struct net_rule *ret_rule, struct error *err);
+
+/* -EEXIST if the rule's text named another port. */
+int net_rule_set_port(struct net_rule *rule, uint16_t port);
 
 /* `name` is normalized. Ports are the caller's to compare, here and below. */
 bool net_rule_has_name(const struct net_rule *rule, const char *name);

@@ -22,7 +22,9 @@ struct tier {
     bool write_files, devices; /* `devices` covers host sockets too */
     enum egress_ceiling egress;
     unsigned syscall_sets;
-    struct strings denied_syscalls; /* names that an admin takes away from the sets */
+    struct strings denied_syscalls;   /* names that an admin takes away from the sets */
+    uint64_t memory_bytes, processes; /* defaults for a server's limits */
+    char *override;                   /* the admin's file; NULL for a built-in tier */
 };
 
 struct path_rule {
@@ -38,6 +40,7 @@ struct path_rules {
 struct env_rule {
     char *name;
     char *value; /* NULL: the supervisor's own value, if it has one */
+    struct origin at;
 };
 
 enum access {
@@ -57,6 +60,7 @@ struct limits {
     uint64_t memory_bytes, processes;
     bool memory_chosen, processes_chosen; /* set by the user, not by the tier */
     size_t message_bytes, depth, pending;
+    struct origin memory_at, processes_at, message_at, depth_at, pending_at;
 };
 
 struct server_policy {
@@ -74,12 +78,14 @@ struct server_policy {
     LIST_OF(struct tool_rule) tools;
     struct limits limits;
     struct origin at;
+    struct origin tier_at, cwd_at, user_at, direct_at, require_at;
 };
 
 /* When the chain starts a new file, and which old files go. Zero keeps everything. */
 struct retention {
     uint64_t rotate_bytes, keep_bytes;
     unsigned keep_days;
+    struct origin at;
 };
 
 struct policy {

@@ -1,0 +1,18 @@
+/* The files of profiles/tiers, built into the binary. */
+#include "policy/loader.h"
+
+#define EMBED(name, path) \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
+    extern const char name[] __attribute__((visibility("hidden")))
+
+EMBED(tier_1_yaml, "profiles/tiers/1.yaml");
+EMBED(tier_2_yaml, "profiles/tiers/2.yaml");
+EMBED(tier_3_yaml, "profiles/tiers/3.yaml");
+EMBED(tier_4_yaml, "profiles/tiers/4.yaml");
+
+struct span tier_builtin(unsigned level)
+{
+    static const char *const files[TIER_COUNT] = { tier_1_yaml, tier_2_yaml, tier_3_yaml,
+                                                   tier_4_yaml };
+    return span_of(files[level - 1]);
+}

@@ -1,0 +1,155 @@
+#include "policy/keys.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "policy/unenforced.h"
+
+#define SPELLING_MAX 32
+
+/* Edits from `a` to `b`, where swapping two neighbours is one, and case does not count. */
+static size_t distance(const char *a, const char *b)
+{
+    size_t d[SPELLING_MAX + 1][SPELLING_MAX + 1];
+    size_t rows = strnlen(a, SPELLING_MAX), columns = strnlen(b, SPELLING_MAX);
+
+    for (size_t i = 0; i <= rows; i++)
+        for (size_t j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                d[i][j] = i + j;
+                continue;
+            }
+            bool same = tolower((unsigned char)a[i - 1]) == b[j - 1];
+            d[i][j] = LESSER(LESSER(d[i - 1][j], d[i][j - 1]) + 1, d[i - 1][j - 1] + !same);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                d[i][j] = LESSER(d[i][j], d[i - 2][j - 2] + 1);
+        }
+    return d[rows][columns];
+}
+
+struct guess {
+    const char *word, *best;
+    size_t distance;
+};
+
+static void consider(struct guess *guess, const char *spelling, const char *suggestion)
+{
+    size_t d = distance(guess->word, spelling);
+    if (!guess->best || d < guess->distance) {
+        guess->best = suggestion;
+        guess->distance = d;
+    }
+}
+
+static const struct key *section_key(const struct section *section, const char *name)
+{
+    for (size_t i = 0; i < section->count; i++)
+        if (text_is(section->keys[i].name, name))
+            return &section->keys[i];
+    return NULL;
+}
+
+static int unknown_key(struct loader *l, const struct section *section, const struct node *name)
+{
+    scoped(strings_done) struct strings known = { 0 };
+    struct guess guess = { .word = name->text };
+
+    for (const struct key *key = section->keys; key < section->keys + section->count; key++) {
+        strings_add(&known, key->name);
+        consider(&guess, key->name, key->name);
+        if (key->flag) /* `allow` means `network` */
+            consider(&guess, key->flag + 2, key->name);
+    }
+    for (const struct unenforced *u = unenforced_settings; u->fix; u++)
+        if (u->section && text_is(u->section, section->name))
+            consider(&guess, u->key, u->key);
+
+    scoped(freep) char *all = strings_join(&known, ", ");
+    if (guess.distance <= 1 + strlen(guess.best) / 3)
+        return load_fail(l, name->at, "unknown key '%s' in %s; did you mean '%s'?", name->text,
+                         section->name, guess.best);
+    return load_fail(l, name->at,
+                     "unknown key '%s' in %s; the nearest is '%s', and the keys are %s", name->text,
+                     section->name, guess.best, all);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the tables nest
+int key_read(struct loader *l, const struct key *key, const struct node *value, void *target)
+{
+    l->key = key->name;
+    if (key->section)
+        return section_read(l, key->section, value, target);
+    if (key->list && value->kind == NODE_NULL && !text_is(value->text, "~"))
+        return 0;
+    if (!key->list || value->kind != NODE_LIST)
+        return key->read(l, value, target);
+
+    FOR_EACH_IN (item, &value->items) {
+        l->key = key->name;
+        int r = key->read(l, *item, target);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+int section_read(struct loader *l, const struct section *section, const struct node *map,
+                 void *target)
+{
+    int r = value_map(l, map);
+    if (r < 0 || (r = unenforced_check_keys(l, section->name, map)) < 0)
+        return r;
+
+    FOR_EACH_IN (pair, &map->pairs) {
+        if (section->extensible && text_after(pair->key->text, "x-"))
+            continue;
+        const struct key *key = section_key(section, pair->key->text);
+        r = key ? key_read(l, key, pair->value, target) : unknown_key(l, section, pair->key);
+        if (r < 0)
+            return r;
+    }
+    for (const struct key *key = section->keys; key < section->keys + section->count; key++)
+        if (key->required && !node_get(map, key->name))
+            return load_fail(l, map->at, "'%s' is missing from %s; add it", key->name,
+                             section->name);
+    return 0;
+}
+
+int flag_find(const char *flag, const struct key **ret_key, struct error *err)
+{
+    struct guess guess = { .word = flag + strspn(flag, "-") };
+
+    for (size_t i = 0; i < server_section.count; i++) {
+        const struct key *key = &server_section.keys[i];
+        if (!key->flag)
+            continue;
+        if (text_is(key->flag, flag)) {
+            *ret_key = key;
+            return 0;
+        }
+        consider(&guess, key->flag + 2, key->flag);
+        consider(&guess, key->name, key->flag);
+    }
+    int r = unenforced_check_flag(flag, err);
+    if (r < 0)
+        return r;
+    if (section_key(&server_section, guess.word) && guess.distance > 0)
+        return error_set(err, -EINVAL, "unknown flag '%s'; set '%s' in a config file", flag,
+                         guess.word);
+    if (guess.distance <= strlen(guess.word) / 2)
+        return error_set(err, -EINVAL, "unknown flag '%s'; did you mean %s?", flag, guess.best);
+    return error_set(err, -EINVAL,
+                     "unknown flag '%s'; --help lists the flags, and a command goes after --",
+                     flag);
+}
+
+void flags_describe(struct buf *out)
+{
+    for (size_t i = 0; i < server_section.count; i++) {
+        const struct key *key = &server_section.keys[i];
+        if (key->flag)
+            buf_printf(out, "  %s %-*s %s\n", key->flag, 20 - (int)strlen(key->flag), key->operand,
+                       key->help);
+    }
+}

@@ -1,0 +1,59 @@
+/* Tables of keys, and readers for the kinds of value they take. A table drives the reading of
+ * YAML, the flags, their help, and the suggestion for a misspelled key. */
+#pragma once
+#include "policy/loader.h"
+
+struct section;
+
+struct key {
+    const char *name;
+    int (*read)(struct loader *l, const struct node *value, void *target);
+    const struct section *section; /* instead of `read`: a mapping with the same target */
+    bool list;                     /* `read` gets each item; one item may stand for the list */
+    bool required;
+    bool confidential;                 /* a flag's origin stops before any '=' in its value */
+    const char *flag, *operand, *help; /* "--write", "PATH", and a line for --help */
+};
+
+struct section {
+    const char *name; /* for errors, and for policy/unenforced.h */
+    const struct key *keys;
+    size_t count;
+    bool extensible; /* keys that start with x- are skipped, as a place for anchors */
+};
+
+#define SECTION(title, table) \
+    { \
+        .name = (title), .keys = (table), .count = COUNT_OF(table) \
+    }
+
+extern const struct section server_section;
+
+/* An empty value is an empty mapping. */
+int section_read(struct loader *l, const struct section *section, const struct node *map,
+                 void *target);
+int key_read(struct loader *l, const struct key *key, const struct node *value, void *target);
+
+/* Each fails with what `l->key` takes. */
+int value_map(struct loader *l, const struct node *node);
+int value_text(struct loader *l, const struct node *node, const char **ret_text); /* not empty */
+int value_bool(struct loader *l, const struct node *node, bool *ret_value);
+int value_number(struct loader *l, const struct node *node, uint64_t min, uint64_t max,
+                 uint64_t *ret_value);
+int value_size(struct loader *l, const struct node *node, uint64_t min, uint64_t max,
+               uint64_t *ret_bytes);
+int value_path(struct loader *l, const struct node *node, char **ret_path); /* absolute */
+
+/* The index of the value in `choices`, which ends in NULL. */
+int value_choice(struct loader *l, const struct node *node, const char *const *choices);
+
+/* Readers that config files and tier files share. */
+int value_version(struct loader *l, const struct node *node, void *ignored);
+int value_memory(struct loader *l, const struct node *node, uint64_t *ret_bytes);
+int value_processes(struct loader *l, const struct node *node, uint64_t *ret_count);
+
+/* A copy of `text` with a leading `~` or `~/` turned into the home folder. */
+char *expand_home(const struct loader *l, const char *text);
+
+/* `path` made absolute from `dir`, without `.` or spare slashes. */
+char *absolute_path(const char *dir, const char *path);

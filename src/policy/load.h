@@ -1,0 +1,38 @@
+/* From flags and files to a policy. */
+#pragma once
+#include "base/buf.h"
+#include "policy/policy.h"
+
+#define TIER_OVERRIDE_DIR "/etc/toolcell/tiers"
+#define CONFIG_MAX_BYTES MIB
+
+enum policy_use {
+    USE_RUN,
+    USE_EXEC, /* no MCP, so settings about tools and calls do not apply */
+    USE_CHECK,
+};
+
+struct flag_value {
+    const struct key *key; /* from flag_find() */
+    const char *value;
+};
+
+struct policy_request {
+    enum policy_use use;
+    struct strings files;   /* files or folders; with none, the flags describe the one server */
+    struct strings command; /* if not empty, replaces the server's own */
+    LIST_OF(struct flag_value) flags; /* applied to every server, after its file's keys */
+    const char *tier_dir;             /* NULL: TIER_OVERRIDE_DIR */
+};
+
+void policy_request_done(struct policy_request *request);
+
+/* The key that a flag such as "--write" is shorthand for. */
+int flag_find(const char *flag, const struct key **ret_key, struct error *err);
+
+/* Appends a line of help for each flag. */
+void flags_describe(struct buf *out);
+
+/* The policy has at least one server, and exactly one unless it is for USE_CHECK. */
+int policy_load(const struct policy_request *request, struct policy **ret_policy,
+                struct error *err);

@@ -1,0 +1,55 @@
+#include "base/text.h"
+#include "policy/loader.h"
+
+static void paths_done(struct path_rules *rules)
+{
+    FOR_EACH_IN (rule, rules)
+        free(rule->path);
+    free(rules->items);
+}
+
+static void server_done(struct server_policy *server)
+{
+    free(server->name);
+    strings_done(&server->command);
+    free(server->cwd);
+    free(server->base);
+    free(server->user);
+    paths_done(&server->read);
+    paths_done(&server->write);
+    paths_done(&server->hide);
+    free(server->network.items);
+    FOR_EACH_IN (variable, &server->env) {
+        free(variable->name);
+        free(variable->value);
+    }
+    free(server->env.items);
+    FOR_EACH_IN (tool, &server->tools)
+        free(tool->name);
+    free(server->tools.items);
+}
+
+struct policy *policy_free(struct policy *policy)
+{
+    if (!policy)
+        return NULL;
+    FOR_EACH_IN (server, &policy->servers)
+        server_done(server);
+    free(policy->servers.items);
+    strings_done(&policy->files);
+    strings_done(&policy->warnings);
+    FOR_EACH (tier, policy->storage->tiers)
+        tier_done(tier);
+    strings_done(&policy->storage->origins);
+    free(policy->storage);
+    free(policy);
+    return NULL;
+}
+
+const struct tool_rule *policy_tool(const struct server_policy *server, const char *name)
+{
+    FOR_EACH_IN (tool, &server->tools)
+        if (text_is(tool->name, name))
+            return tool;
+    return NULL;
+}

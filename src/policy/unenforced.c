@@ -1,0 +1,88 @@
+#include "policy/unenforced.h"
+
+#include "base/text.h"
+
+#define NOT_ENFORCED "is not enforced by this version of toolcell"
+#define REMOVE "remove it"
+#define STDIO_ONLY "remove it, and connect over stdio"
+#define WHOLE_HOST "remove it to allow every request to the host, or remove the rule"
+#define MOVE_UP "grant it to the whole server instead"
+#define DENY_TOOL "remove it, or deny the tool"
+
+const struct unenforced unenforced_settings[] = {
+    { "the top level", "agent", .fix = "Heddle files do not load; list commands under 'servers'" },
+    { "the top level", "principals", .fix = STDIO_ONLY },
+    { "a server", "scope", "call", .fix = "use 'server', which keeps grants open between calls" },
+    { "a server", "require", "signed", .fix = REMOVE },
+    { "a server", "rate", .flag = "--rate", .fix = REMOVE },
+    { "a server", "until", .flag = "--until", .fix = REMOVE },
+    { "a server", "profile", .flag = "--profile", .fix = "write out the grants instead" },
+    { "a server", "consumes", .fix = REMOVE },
+    { "a network rule", "methods", .fix = WHOLE_HOST },
+    { "a network rule", "paths", .fix = WHOLE_HOST },
+    { "a variable", "secret", .fix = "leave the value empty to pass toolcell's own variable on" },
+    { "a tool", "args", .fix = DENY_TOOL },
+    { "a tool", "approve", .fix = DENY_TOOL },
+    { "a tool", "network", .fix = MOVE_UP },
+    { "a tool", "write", .fix = MOVE_UP },
+    { .flag = "--listen", .fix = STDIO_ONLY },
+    { .flag = "--no-auth", .fix = STDIO_ONLY },
+    { 0 },
+};
+
+static bool holds(const struct node *node, const char *text)
+{
+    FOR_EACH_IN (item, &node->items)
+        if ((*item)->text && text_is((*item)->text, text))
+            return true;
+    return node->text && text_is(node->text, text);
+}
+
+int unenforced_check_key(struct loader *l, const char *section, const struct node_pair *pair)
+{
+    for (const struct unenforced *u = unenforced_settings; u->fix; u++)
+        if (u->section && text_is(u->section, section) && text_is(u->key, pair->key->text) &&
+            (!u->value || holds(pair->value, u->value)))
+            return load_fail(l, pair->key->at, "'%s%s%s' " NOT_ENFORCED "; %s", u->key,
+                             u->value ? ": " : "", u->value ?: "", u->fix);
+    return 0;
+}
+
+int unenforced_check_keys(struct loader *l, const char *section, const struct node *map)
+{
+    FOR_EACH_IN (pair, &map->pairs) {
+        int r = unenforced_check_key(l, section, pair);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int unenforced_check_flag(const char *flag, struct error *err)
+{
+    for (const struct unenforced *u = unenforced_settings; u->fix; u++)
+        if (u->flag && text_is(u->flag, flag))
+            return error_set(err, -EINVAL, "%s " NOT_ENFORCED "; %s", flag, u->fix);
+    return 0;
+}
+
+int unenforced_check_server(struct loader *l, const struct server_policy *server)
+{
+    const struct tier *tier = server->tier;
+
+    if (tier->approve_calls && l->request->use != USE_EXEC)
+        return load_fail(l, server->tier_at,
+                         "at tier %u a person approves each call, which " NOT_ENFORCED
+                         "; use a lower tier, or 'toolcell exec' for a command without MCP",
+                         tier->level);
+    if (tier->egress == EGRESS_HTTP_READ && server->network.count > 0)
+        return load_fail(l, server->network.items[0].at,
+                         "tier %u allows only GET, HEAD and OPTIONS, which " NOT_ENFORCED
+                         "; remove the rule, or use tier %u",
+                         tier->level, GREATER(tier->level + 1, TIER_DEFAULT));
+    if (l->request->use == USE_RUN && l->policy->servers.count > 1)
+        return load_fail(l, server->at,
+                         "a second server, and this version of toolcell runs only one at a time; "
+                         "give each its own file and its own 'toolcell run'");
+    return 0;
+}
