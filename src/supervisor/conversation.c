@@ -1,0 +1,383 @@
+#include "supervisor/conversation.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "front/hangup.h"
+#include "front/inlet.h"
+#include "front/outlet.h"
+#include "supervisor/chatter.h"
+#include "supervisor/session.h"
+
+#define HIGH_WATER MIB /* of a queue; one message may go past it */
+#define FRAMES_PER_TURN 256
+#define MAX_NOISE (4 * KIB)
+
+enum timer {
+    TIMER_LOOKUP,   /* for the server's list of tools */
+    TIMER_FAREWELL, /* for the next answer, once the client has closed its input */
+    TIMER_SILENCE,  /* for the exit status, once the server has closed a pipe */
+    TIMER_TRIM,     /* until memory that a large message took is given back */
+    TIMER_COUNT,
+};
+
+struct party {
+    struct conversation *conversation;
+    enum side side;
+    struct inlet *in;
+    struct outlet *out;
+    struct framer framer;
+    size_t own_queued; /* how much of its queue may be toolcell's replies to it */
+    bool backlog;      /* the framer may hold more frames */
+    bool ended;        /* all its input has been handled */
+    bool closed;       /* and the session knows */
+};
+
+struct conversation {
+    const struct relay_config *config;
+    struct party client, server;
+    struct session *session;
+    struct chatter *chatter;
+    struct hangup *reader_gone, *writer_gone;
+    struct event *timers[TIMER_COUNT];
+    char principal[sizeof("uid:4294967295")];
+    char *exit_reason;
+    uint64_t lookups;
+    size_t waiting;
+    bool leaving; /* the client has closed its input, though some may still be unread */
+    bool hinted, client_done, drained;
+};
+
+static void review(struct conversation *c);
+
+static struct party *party_of(struct conversation *c, enum side side)
+{
+    return side == SIDE_CLIENT ? &c->client : &c->server;
+}
+
+static void start_timer(struct conversation *c, enum timer timer)
+{
+    static const unsigned delay_ms[TIMER_COUNT] = {
+        [TIMER_LOOKUP] = 20000,
+        [TIMER_FAREWELL] = 10000,
+        [TIMER_SILENCE] = 500,
+        [TIMER_TRIM] = 1000,
+    };
+    struct timeval delay = clock_interval(delay_ms[timer]);
+    evtimer_add(c->timers[timer], &delay);
+}
+
+/* A side is paused by a full queue towards the other. A full queue towards itself counts only as
+ * far as its own requests filled it: a peer that writes before it reads must not be deadlocked. */
+static bool may_read(struct party *p)
+{
+    struct conversation *c = p->conversation;
+
+    p->own_queued = LESSER(p->own_queued, outlet_queued(p->out));
+    if (p->ended || p->own_queued > HIGH_WATER)
+        return false;
+    if (p->side == SIDE_CLIENT && session_parked(c->session) > HIGH_WATER)
+        return false;
+    return outlet_queued(party_of(c, side_other(p->side))->out) <= HIGH_WATER;
+}
+
+static void fill(struct party *p)
+{
+    size_t len;
+    char *room = framer_room(&p->framer, &len);
+
+    ssize_t n = inlet_read(p->in, room, len);
+    if (n > 0)
+        framer_commit(&p->framer, (size_t)n);
+    else if (n == 0)
+        framer_end(&p->framer);
+    p->backlog = n >= 0;
+}
+
+static void on_input(void *ctx)
+{
+    struct party *p = ctx;
+    struct conversation *c = p->conversation;
+    struct frame frame;
+
+    if (!p->backlog)
+        fill(p);
+    for (unsigned n = 0; p->backlog && n < FRAMES_PER_TURN && may_read(p); n++) {
+        p->backlog = framer_next(&p->framer, &frame);
+        if (p->backlog)
+            session_receive(c->session, p->side, &frame);
+    }
+    p->ended = p->framer.ended && !p->backlog;
+
+    if (p->side == SIDE_CLIENT && (c->leaving |= p->ended))
+        start_timer(c, TIMER_FAREWELL);
+    if (framer_is_swollen(&p->framer) && !evtimer_pending(c->timers[TIMER_TRIM], NULL))
+        start_timer(c, TIMER_TRIM);
+    review(c);
+}
+
+static void on_output(void *ctx)
+{
+    struct party *p = ctx;
+
+    if (outlet_queued(p->out) == 0 && outlet_is_swollen(p->out))
+        start_timer(p->conversation, TIMER_TRIM);
+    review(p->conversation);
+}
+
+static void end_client(struct conversation *c)
+{
+    outlet_close(c->server.out);
+    if (c->client_done || c->exit_reason)
+        return;
+    c->client_done = true;
+    c->config->hooks->client_done(c->config->ctx);
+}
+
+static void review_client(struct conversation *c)
+{
+    bool gone = outlet_is_closed(c->client.out);
+    size_t waiting = session_waiting(c->session);
+
+    if (c->leaving && waiting < c->waiting)
+        start_timer(c, TIMER_FAREWELL);
+    c->waiting = waiting;
+
+    c->client.ended |= gone;
+    if (!c->client.ended)
+        return;
+    if (!c->client.closed) {
+        c->client.closed = true;
+        session_close(c->session, SIDE_CLIENT, "has closed its input");
+    }
+    if (session_parked(c->session) == 0 && outlet_queued(c->server.out) == 0)
+        outlet_close(c->server.out);
+    if (gone || (waiting == 0 && outlet_is_closed(c->server.out)))
+        end_client(c);
+}
+
+static void review_server(struct conversation *c)
+{
+    struct party *server = &c->server;
+
+    if (c->exit_reason && server->ended && !server->closed) {
+        server->closed = true;
+        session_close(c->session, SIDE_SERVER, c->exit_reason);
+    }
+    if (!c->exit_reason && !server->closed && (server->ended || outlet_error(server->out)) &&
+        !evtimer_pending(c->timers[TIMER_SILENCE], NULL))
+        start_timer(c, TIMER_SILENCE);
+}
+
+static void steer(struct party *p)
+{
+    inlet_want(p->in, !may_read(p) ? INLET_NOTHING : p->backlog ? INLET_TURN : INLET_INPUT);
+}
+
+/* Every event ends here, and whatever follows from the new state is decided in this one place. */
+static void review(struct conversation *c)
+{
+    review_server(c);
+    review_client(c);
+    if (c->lookups != session_lookups(c->session)) {
+        c->lookups = session_lookups(c->session);
+        start_timer(c, TIMER_LOOKUP);
+    }
+    steer(&c->client);
+    steer(&c->server);
+
+    if (c->exit_reason && c->server.closed && !c->drained && outlet_queued(c->client.out) == 0) {
+        c->drained = true;
+        c->config->hooks->drained(c->config->ctx);
+    }
+}
+
+static void on_lookup_late(unused evutil_socket_t fd, unused short what, void *ctx)
+{
+    struct conversation *c = ctx;
+    session_give_up(c->session);
+    review(c);
+}
+
+static void on_farewell_over(unused evutil_socket_t fd, unused short what, void *ctx)
+{
+    struct conversation *c = ctx;
+
+    /* A client that is still reading its answers is the slow one, not the server. */
+    if (outlet_queued(c->client.out) > 0)
+        start_timer(c, TIMER_FAREWELL);
+    else
+        end_client(c);
+    review(c);
+}
+
+static void on_silence(unused evutil_socket_t fd, unused short what, void *ctx)
+{
+    struct conversation *c = ctx;
+
+    if (c->exit_reason)
+        return;
+    c->server.closed = true;
+    session_close(c->session, SIDE_SERVER,
+                  c->server.ended ? "has closed its stdout" : "has closed its stdin");
+    review(c);
+}
+
+static void on_trim(unused evutil_socket_t fd, unused short what, void *ctx)
+{
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
+        struct party *p = party_of(ctx, side);
+        framer_trim(&p->framer);
+        inlet_trim(p->in);
+        outlet_trim(p->out);
+    }
+    /* Having freed one large block, glibc keeps the next ones for reuse. */
+    malloc_trim(0);
+}
+
+static void on_reader_gone(void *ctx)
+{
+    struct conversation *c = ctx;
+    outlet_close(c->client.out);
+    review(c);
+}
+
+static void on_writer_gone(void *ctx)
+{
+    struct conversation *c = ctx;
+    c->leaving = true;
+    start_timer(c, TIMER_FAREWELL);
+}
+
+static void send_line(void *ctx, enum side to, struct span line, bool own)
+{
+    struct party *p = party_of(ctx, to);
+
+    outlet_write_line(p->out, line);
+    if (own)
+        p->own_queued += line.len + 1;
+}
+
+static void settle(void *ctx)
+{
+    const struct relay_config *config = ((struct conversation *)ctx)->config;
+    config->hooks->settle(config->ctx);
+}
+
+static int before_call(void *ctx, struct error *err)
+{
+    const struct relay_config *config = ((struct conversation *)ctx)->config;
+    return config->hooks->before_call(config->ctx, err);
+}
+
+static void first_reply(void *ctx)
+{
+    const struct relay_config *config = ((struct conversation *)ctx)->config;
+    config->hooks->first_reply(config->ctx);
+}
+
+static void name_withheld(void *ctx)
+{
+    struct conversation *c = ctx;
+    const struct strings *withheld = c->config->withheld;
+
+    if (c->hinted || !withheld || withheld->count == 0)
+        return;
+    c->hinted = true;
+    scoped(freep) char *names = strings_join(withheld, ", ");
+    console_say(c->config->console,
+                "a call to '%s' failed. These variables are withheld from it: %s. If it needs one, "
+                "pass it on, as in --env %s",
+                c->config->name, names, withheld->items[0]);
+}
+
+static void show_notice(void *ctx, const char *text)
+{
+    const struct relay_config *config = ((struct conversation *)ctx)->config;
+    console_say(config->console, "%s: %s", config->name, text);
+}
+
+static void show_noise(void *ctx, struct span line)
+{
+    const struct relay_config *config = ((struct conversation *)ctx)->config;
+    console_quote(config->console, config->name,
+                  (struct span){ line.data, LESSER(line.len, MAX_NOISE) });
+}
+
+static void party_init(struct conversation *c, enum side side, int in, int out)
+{
+    enum stream_owner owner = side == SIDE_SERVER ? STREAM_OWNED : STREAM_SHARED;
+    struct party *p = party_of(c, side);
+
+    *p = (struct party){
+        .conversation = c,
+        .side = side,
+        .in = inlet_new(c->config->base, in, owner, on_input, p),
+        .out = outlet_new(c->config->base, out, owner, on_output, p),
+        .framer.max_bytes = c->config->policy->limits.message_bytes,
+    };
+}
+
+struct conversation *conversation_new(const struct relay_config *config)
+{
+    static const struct session_hooks hooks = {
+        send_line, settle, before_call, first_reply, name_withheld, show_notice, show_noise,
+    };
+    static const event_callback_fn on_timer[TIMER_COUNT] = {
+        [TIMER_LOOKUP] = on_lookup_late,
+        [TIMER_FAREWELL] = on_farewell_over,
+        [TIMER_SILENCE] = on_silence,
+        [TIMER_TRIM] = on_trim,
+    };
+    struct conversation *c = xcalloc(1, sizeof(*c));
+    struct event_base *base = config->base;
+
+    c->config = config;
+    snprintf(c->principal, sizeof(c->principal), "uid:%u", getuid());
+    c->session = session_new(&(struct session_config){ config->policy, config->name, c->principal,
+                                                       config->journal, &hooks, c });
+    party_init(c, SIDE_CLIENT, config->client_in, config->client_out);
+    party_init(c, SIDE_SERVER, config->server.out, config->server.in);
+    c->chatter = chatter_new(base, config->server.err, config->console, config->name);
+    c->reader_gone = hangup_new(base, config->client_out, HANGUP_READER, on_reader_gone, c);
+    c->writer_gone = hangup_new(base, config->client_in, HANGUP_WRITER, on_writer_gone, c);
+    for (size_t i = 0; i < TIMER_COUNT; i++) {
+        c->timers[i] = evtimer_new(base, on_timer[i], c);
+        if (!c->timers[i])
+            abort();
+    }
+    return c;
+}
+
+struct conversation *conversation_free(struct conversation *c)
+{
+    if (!c)
+        return NULL;
+    session_free(c->session); /* first: it may still send */
+    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
+        struct party *p = party_of(c, side);
+        inlet_free(p->in);
+        outlet_free(p->out);
+        framer_done(&p->framer);
+    }
+    chatter_free(c->chatter);
+    hangup_free(c->reader_gone);
+    hangup_free(c->writer_gone);
+    FOR_EACH (timer, c->timers)
+        event_free(*timer);
+    free(c->exit_reason);
+    free(c);
+    return NULL;
+}
+
+void conversation_server_exited(struct conversation *c, const char *why)
+{
+    c->exit_reason = xstrdup(why);
+    c->server.closed = false; /* so that the session hears the better reason */
+    chatter_finish(c->chatter);
+    inlet_finish(c->server.in);
+    outlet_close(c->server.out);
+    review(c);
+}

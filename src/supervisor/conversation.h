@@ -1,0 +1,10 @@
+/* The relay of `run`: feeds a session from both sides' descriptors, with back-pressure. */
+#pragma once
+#include "supervisor/relay.h"
+
+struct conversation;
+
+/* `config` must outlive it. */
+struct conversation *conversation_new(const struct relay_config *config);
+struct conversation *conversation_free(struct conversation *c);
+void conversation_server_exited(struct conversation *c, const char *why);

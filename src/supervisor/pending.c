@@ -1,0 +1,53 @@
+#include "supervisor/pending.h"
+
+#include <search.h>
+
+#include "base/alloc.h"
+
+/* A balanced tree, because the peer chooses the keys. A request starts with its key. */
+static int compare(const void *a, const void *b)
+{
+    const struct id_key *x = a, *y = b;
+    if (x->len != y->len)
+        return x->len < y->len ? -1 : 1;
+    return memcmp(x->bytes, y->bytes, x->len);
+}
+
+void pending_init(struct pending *p)
+{
+    *p = (struct pending){ 0 };
+    TAILQ_INIT(&p->order);
+}
+
+struct request *pending_find(const struct pending *p, struct span id)
+{
+    struct id_key key;
+    if (p->count == 0 || !message_id_key(id, &key))
+        return NULL;
+    struct request **found = tfind(&key, &p->by_id, compare);
+    return found ? *found : NULL;
+}
+
+struct request *pending_add(struct pending *p, struct span id, enum method method)
+{
+    struct request *r = xcalloc(1, sizeof(*r) + id.len);
+
+    r->id = (struct span){ memcpy(r + 1, id.data, id.len), id.len };
+    r->method = method;
+    if (!message_id_key(id, &r->key) || !tsearch(r, &p->by_id, compare))
+        abort();
+    TAILQ_INSERT_TAIL(&p->order, r, order);
+    p->count++;
+    p->subscriptions += method == METHOD_LISTEN;
+    return r;
+}
+
+void pending_remove(struct pending *p, struct request *r)
+{
+    tdelete(r, &p->by_id, compare);
+    TAILQ_REMOVE(&p->order, r, order);
+    p->count--;
+    p->subscriptions -= r->method == METHOD_LISTEN;
+    free(r->subject);
+    free(r);
+}
