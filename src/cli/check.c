@@ -148,7 +148,5 @@ int cmd_check(int argc, char **argv)
         say("cannot write the policy: %s", strerror(errno));
         return EXIT_USAGE;
     }
-    FOR_EACH_IN (warning, &policy->warnings)
-        say("warning: %s", *warning);
     return EXIT_FINE;
 }

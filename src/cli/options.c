@@ -116,6 +116,9 @@ struct policy *options_load(int argc, char **argv, enum policy_use use, int *ret
         r = policy_load(&request, &policy, &err);
     if (r < 0)
         say("%s", err.text);
+    if (policy)
+        FOR_EACH_IN (warning, &policy->warnings)
+            say("warning: %s", *warning);
     *ret_status = r < 0 ? EXIT_USAGE : EXIT_FINE;
     return policy;
 }

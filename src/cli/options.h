@@ -3,5 +3,5 @@
 #include "policy/load.h"
 
 /* Loads the policy that the command line describes. Returns NULL once it has printed help or an
- * error, with the exit status in `ret_status`. The policy's warnings are the caller's to show. */
+ * error, with the exit status in `ret_status`. Prints the policy's warnings. */
 struct policy *options_load(int argc, char **argv, enum policy_use use, int *ret_status);

@@ -37,7 +37,7 @@ static struct origin origin_of(struct parser *p, size_t line)
     return p->at;
 }
 
-static const char *syntax_fix(const yaml_parser_t *yaml)
+static const char *syntax_fix(const yaml_parser_t *yaml, struct span input)
 {
     int next = yaml->buffer.pointer < yaml->buffer.last ? *yaml->buffer.pointer : 0;
 
@@ -47,6 +47,8 @@ static const char *syntax_fix(const yaml_parser_t *yaml)
         return "indent with spaces, not tabs";
     if (strstr(yaml->problem, "cannot start any token"))
         return "put quotes around a value that starts with @, % or `";
+    if (memmem(input.data, input.len, "\xc2\xa0", 2))
+        return "the file has no-break spaces, as pasted text often does; make them plain spaces";
     return "check the indentation, and put quotes around a value that holds ': ' or brackets";
 }
 
@@ -68,7 +70,7 @@ static int syntax_error(struct parser *p)
             ? xasprintf(" %s from line %zu", yaml->context, yaml->context_mark.line + 1)
             : NULL;
     return fail(p, origin_of(p, yaml->problem_mark.line), "not valid YAML (%s%s); %s",
-                yaml->problem, context ?: "", syntax_fix(yaml));
+                yaml->problem, context ?: "", syntax_fix(yaml, p->input));
 }
 
 static int advance(struct parser *p)

@@ -310,6 +310,9 @@ int server_read(struct loader *l, const struct node *name, const struct node *no
         l->key = "a server's name";
         if ((r = read_name(l, name, &draft)) < 0)
             return r;
+        if (node_get(node, "name"))
+            return load_fail(l, node_get(node, "name")->at,
+                             "a server is named by its key, '%s'; remove 'name'", name->text);
         l->key = name->text;
         if ((r = section_read(l, &server_section, node, &draft)) < 0)
             return r;
