@@ -35,7 +35,7 @@ struct guess {
 static void consider(struct guess *guess, const char *spelling, const char *suggestion)
 {
     size_t d = distance(guess->word, spelling);
-    if (!guess->best || d < guess->distance) {
+    if (!*guess->best || d < guess->distance) {
         guess->best = suggestion;
         guess->distance = d;
     }
@@ -52,7 +52,7 @@ static const struct key *section_key(const struct section *section, const char *
 static int unknown_key(struct loader *l, const struct section *section, const struct node *name)
 {
     scoped(strings_done) struct strings known = { 0 };
-    struct guess guess = { .word = name->text };
+    struct guess guess = { .word = name->text, .best = "" };
 
     for (const struct key *key = section->keys; key < section->keys + section->count; key++) {
         strings_add(&known, key->name);
@@ -118,7 +118,7 @@ int section_read(struct loader *l, const struct section *section, const struct n
 
 int flag_find(const char *flag, const struct key **ret_key, struct error *err)
 {
-    struct guess guess = { .word = flag + strspn(flag, "-") };
+    struct guess guess = { .word = flag + strspn(flag, "-"), .best = "" };
 
     for (size_t i = 0; i < server_section.count; i++) {
         const struct key *key = &server_section.keys[i];

@@ -76,7 +76,10 @@ static int syntax_error(struct parser *p)
 static int advance(struct parser *p)
 {
     yaml_event_delete(&p->event);
-    return yaml_parser_parse(&p->yaml, &p->event) ? 0 : syntax_error(p);
+    if (yaml_parser_parse(&p->yaml, &p->event))
+        return 0;
+    syntax_error(p);
+    return -EINVAL;
 }
 
 static int compare_anchors(const void *a, const void *b)
@@ -141,9 +144,10 @@ static int parse_child(struct parser *p, struct node *parent, unsigned depth,
                        const struct node **ret_child)
 {
     int r = advance(p);
-    if (r < 0 || p->event.type == YAML_SEQUENCE_END_EVENT ||
-        p->event.type == YAML_MAPPING_END_EVENT)
+    if (r < 0)
         return r;
+    if (p->event.type == YAML_SEQUENCE_END_EVENT || p->event.type == YAML_MAPPING_END_EVENT)
+        return 0;
     r = parse_node(p, depth + 1, ret_child);
     if (r < 0)
         return r;
