@@ -1,0 +1,143 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <jansson.h>
+
+#include "guard/guard.h"
+
+#define HINT(value) "\"annotations\":{\"readOnlyHint\":" value "}"
+#define READER "{\"name\":\"reader\"," HINT("true") "}"
+#define WRITER "{\"name\":\"writer\"}"
+#define TRUSTED "{\"name\":\"trusted\"}"
+#define DOUBTED "{\"name\":\"doubted\"," HINT("true") "}"
+#define DENIED "{\"name\":\"d\\u0065nied\"," HINT("true") "}"
+#define LIST(tools) "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{\"tools\":[" tools "],\"ttlMs\":5}}"
+#define ALL DENIED "," READER "," WRITER "," TRUSTED "," DOUBTED
+
+static struct tool_rule rules[] = {
+    { .name = "denied", .deny = true, .at = { "a.yaml:3" } },
+    { .name = "trusted", .access = ACCESS_READ },
+    { .name = "doubted", .access = ACCESS_WRITE },
+};
+static struct catalog catalog;
+
+static int clear_catalog(unused void **state)
+{
+    catalog_clear(&catalog);
+    return 0;
+}
+
+static void judge(unsigned level, const char *text, const char *tool, struct guard_verdict *ret)
+{
+    struct tier tier = { .level = level, .write_tools = level > 1 };
+    struct server_policy policy = { .tier = &tier,
+                                    .tools = { rules, COUNT_OF(rules) },
+                                    .limits.pending = 1 };
+    scoped(freep) char *line = xstrdup(text);
+    struct message m;
+
+    message_read(tool ? SIDE_CLIENT : SIDE_SERVER, line, strlen(line), 128, &m);
+    guard_check(&(struct guard_input){ .message = &m,
+                                       .policy = &policy,
+                                       .subject = tool,
+                                       .id_pending = !tool,
+                                       .answers = METHOD_TOOLS_LIST,
+                                       .catalog = &catalog },
+                ret);
+}
+
+static void assert_listed(unsigned level, const char *list, const char *expected)
+{
+    scoped(guard_verdict_done) struct guard_verdict v;
+    judge(level, list, NULL, &v);
+    assert_int_equal(v.action, GUARD_PASS);
+    assert_string_equal(v.rewritten.data ?: list, expected);
+}
+
+static const char *call(unsigned level, const char *tool)
+{
+    scoped(freep) char *line = xasprintf(
+        "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\",\"params\":{\"name\":\"%s\"}}",
+        tool);
+    scoped(guard_verdict_done) struct guard_verdict v;
+
+    judge(level, line, tool, &v);
+    return v.action == GUARD_PASS ? "pass" : v.action == GUARD_LOOK_UP ? "look up" : v.rule;
+}
+
+static void tier_2_hides_and_refuses_only_what_is_denied(unused void **state)
+{
+    assert_string_equal(call(2, "writer"), "pass");
+    assert_string_equal(call(2, "denied"), "access.deny");
+    assert_listed(2, LIST(ALL), LIST(READER "," WRITER "," TRUSTED "," DOUBTED));
+    assert_listed(2, LIST(DENIED), LIST(""));
+    assert_listed(2, LIST(" " READER " , " WRITER), LIST(" " READER " , " WRITER));
+}
+
+static void tier_1_takes_access_from_the_config_then_from_the_hint(unused void **state)
+{
+    assert_string_equal(call(1, "trusted"), "pass");
+    assert_string_equal(call(1, "doubted"), "tier.read_only");
+    assert_string_equal(call(1, "denied"), "access.deny");
+    assert_string_equal(call(1, "reader"), "look up");
+    assert_listed(1, LIST(ALL), LIST(READER "," TRUSTED));
+    assert_string_equal(call(1, "reader"), "pass");
+    assert_string_equal(call(1, "writer"), "tier.read_only");
+}
+
+static void a_hint_counts_only_if_it_is_plainly_true(unused void **state)
+{
+    assert_listed(1, LIST("{\"name\":\"a\"," HINT("\"true\"") "},{\"name\":\"b\"," HINT("1") "}"),
+                  LIST(""));
+    assert_listed(1, LIST(WRITER ",{\"name\":\"writer\"," HINT("true") "}"), LIST(""));
+    assert_string_equal(call(1, "writer"), "tier.read_only");
+}
+
+static void an_unclear_descriptor_is_left_out_and_an_odd_one_stays(unused void **state)
+{
+#define ODD \
+    "{\"name\":\"grep\",\"description\":\"\\ud800\\u0000\",\"inputSchema\":" \
+    "{\"properties\":{\"-a\":{},\"-A\":{\"maximum\":18446744073709551615}}}}"
+    assert_listed(2,
+                  LIST("{\"name\":\"a\",\"name\":\"denied\"},"
+                       "{\"name\":\"b\",\"Name\":\"denied\"},"
+                       "{\"name\":\"c\",\"inputSchema\":{\"x\":1,\"x\":2}},"
+                       "{\"name\":\"denied\\u0000\"},7," ODD),
+                  LIST(ODD));
+
+    scoped(guard_verdict_done) struct guard_verdict v;
+    judge(2, "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{\"Tools\":[" DENIED "]}}", NULL, &v);
+    assert_int_equal(v.action, GUARD_REFUSE);
+}
+
+static void a_refusal_is_valid_json_whatever_it_quotes(unused void **state)
+{
+    static const enum rpc_code codes[] = { RPC_TOOL_ERROR, RPC_INVALID_PARAMS };
+
+    FOR_EACH (code, codes) {
+        scoped(buf_done) struct buf line = { .max = KIB };
+        compose_failure(&line, span_of("\"x\""), *code, "\"}\n\\ \xe6\xbc");
+        json_t *tree = json_loads(line.data, JSON_REJECT_DUPLICATES, NULL);
+        assert_non_null(json_object_get(tree, *code == RPC_TOOL_ERROR ? "result" : "error"));
+        assert_null(strchr(line.data, '\n'));
+        json_decref(tree);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(tier_2_hides_and_refuses_only_what_is_denied, clear_catalog),
+        cmocka_unit_test_teardown(tier_1_takes_access_from_the_config_then_from_the_hint,
+                                  clear_catalog),
+        cmocka_unit_test_teardown(a_hint_counts_only_if_it_is_plainly_true, clear_catalog),
+        cmocka_unit_test_teardown(an_unclear_descriptor_is_left_out_and_an_odd_one_stays,
+                                  clear_catalog),
+        cmocka_unit_test_teardown(a_refusal_is_valid_json_whatever_it_quotes, clear_catalog),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
