@@ -59,8 +59,9 @@ static void end_member(struct skim *s)
 {
     struct span value = take_token(s);
     enum jtext_type type = jtext_type(value);
+    bool usable = value.data && (type == JTEXT_STRING || type == JTEXT_NUMBER);
 
-    if (s->member == SKIM_ID && !s->marks.id && (type == JTEXT_STRING || type == JTEXT_NUMBER)) {
+    if (s->member == SKIM_ID && !s->marks.id && usable) {
         memcpy(s->id, value.data, value.len);
         s->id_len = value.len;
         s->marks.id = true;

@@ -67,7 +67,7 @@ def test_large_results_pass_and_their_memory_is_given_back(puppet):
 
 
 def test_a_message_over_the_limit_fails_alone(puppet):
-    session = puppet(limits={"message": "1M"})
+    session = puppet(limits={"message": "1MiB"})
     for arguments in ({"size": 3 * MIB}, {"padding": "x" * 3 * MIB}):
         error = session.request("tools/call", {"name": "do", "arguments": arguments})["error"]
         assert "limits.message" in error["message"]
