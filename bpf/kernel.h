@@ -1,0 +1,71 @@
+/* The kernel fields that the programs read. libbpf finds their offsets at load (CO-RE). */
+#pragma once
+#include <linux/types.h>
+
+#define relocated __attribute__((preserve_access_index))
+
+struct qstr {
+    const unsigned char *name;
+} relocated;
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+} relocated;
+
+struct vfsmount {
+    struct dentry *mnt_root;
+} relocated;
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+} relocated;
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+} relocated;
+
+struct file {
+    struct path f_path;
+} relocated;
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+} relocated;
+
+struct files_struct {
+    struct fdtable *fdt;
+} relocated;
+
+struct fs_struct {
+    struct path pwd;
+} relocated;
+
+struct mm_struct {
+    unsigned long arg_start, arg_end;
+} relocated;
+
+struct task_struct {
+    struct mm_struct *mm;
+    struct fs_struct *fs;
+    struct files_struct *files;
+} relocated;
+
+struct linux_binprm {
+    const char *filename;
+} relocated;
+
+/* One object serves both architectures; the flavour that the kernel lacks is dead code. */
+struct pt_regs___x86 {
+    unsigned long orig_ax, di, si, dx, r10, r8;
+} relocated;
+
+struct pt_regs___arm64 {
+    __u64 regs[31];
+    __u64 orig_x0;
+    __s32 syscallno;
+} relocated;

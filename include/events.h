@@ -1,0 +1,77 @@
+/* What the BPF programs write to a cell's ring buffer. */
+#pragma once
+#include <linux/types.h>
+
+#define EVENT_RING_BYTES (2U << 20)
+#define EVENT_PART_BYTES 4096 /* the most that one part of an event holds */
+
+enum event_kind {
+    EVENT_NET = 1,
+    EVENT_EXEC,
+    EVENT_FILE,
+};
+
+struct event_head {
+    __u64 time_ns; /* CLOCK_MONOTONIC */
+    __u32 kind;
+    __u32 pid; /* as the host sees it */
+};
+
+enum net_verdict {
+    NET_DENIED,
+    NET_BY_RULE,
+    NET_OWN_LISTENER,
+};
+
+struct net_event {
+    struct event_head head;
+    __u8 address[16]; /* IPv4 in its mapped form */
+    __u16 port;
+    __u8 protocol;
+    __u8 verdict;
+    __u32 padding;
+};
+
+enum file_op {
+    FILE_OP_NONE,
+    FILE_OP_OPEN,
+    FILE_OP_MKDIR,
+    FILE_OP_MKNOD,
+    FILE_OP_UNLINK,
+    FILE_OP_RENAME,
+    FILE_OP_LINK,
+    FILE_OP_SYMLINK,
+    FILE_OP_CHMOD,
+    FILE_OP_TRUNCATE,
+};
+
+/* A path is a base and a name. The base is what the kernel knows: its components from the leaf up
+ * to the root, each ending in NUL. The name is the syscall's argument, if there is one: evidence,
+ * since another thread can change it. */
+enum event_part {
+    PART_BASE,
+    PART_NAME,
+    PART_OTHER_BASE,
+    PART_OTHER_NAME, /* with EVENT_EXEC, the arguments, each ending in NUL */
+    PART_COUNT,
+};
+
+struct path_event {
+    struct event_head head;
+    __s32 result; /* the syscall's */
+    __u32 flags;  /* open flags, or the new mode */
+    __u16 op;
+    __u16 cut; /* a bit for each part that is incomplete */
+    __u16 part_bytes[PART_COUNT];
+    __u32 padding;
+    /* The parts follow, back to back. */
+};
+
+/* How to read a syscall's arguments. Each position counts from 1; 0 means that there is none. */
+struct syscall_shape {
+    __u8 op;
+    __u8 dir, name, other_dir, other_name, flags;
+    __u8 padding[2];
+};
+
+#define SYSCALL_SHAPES 512

@@ -1,0 +1,144 @@
+#include "helper/programs.h"
+
+#include <bpf/bpf.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+#include "events.h"
+
+#undef unused /* the skeletons spell that attribute out */
+#include <egress.skel.h>
+#include <observe.skel.h>
+
+struct programs {
+    struct egress *egress;
+    struct observe *observe;
+};
+
+#define SYS_FCHMODAT2 452 /* the same everywhere, and missing from older headers */
+
+static const struct syscall_shape shapes[SYSCALL_SHAPES] = {
+    [SYS_openat] = { FILE_OP_OPEN, .dir = 1, .name = 2, .flags = 3 },
+    [SYS_mkdirat] = { FILE_OP_MKDIR, .dir = 1, .name = 2 },
+    [SYS_mknodat] = { FILE_OP_MKNOD, .dir = 1, .name = 2 },
+    [SYS_unlinkat] = { FILE_OP_UNLINK, .dir = 1, .name = 2 },
+    [SYS_renameat] = { FILE_OP_RENAME, .dir = 1, .name = 2, .other_dir = 3, .other_name = 4 },
+    [SYS_renameat2] = { FILE_OP_RENAME, .dir = 1, .name = 2, .other_dir = 3, .other_name = 4 },
+    [SYS_linkat] = { FILE_OP_LINK, .dir = 3, .name = 4, .other_dir = 1, .other_name = 2 },
+    [SYS_symlinkat] = { FILE_OP_SYMLINK, .dir = 2, .name = 3 },
+    [SYS_fchmod] = { FILE_OP_CHMOD, .dir = 1, .flags = 2 },
+    [SYS_fchmodat] = { FILE_OP_CHMOD, .dir = 1, .name = 2, .flags = 3 },
+    [SYS_FCHMODAT2] = { FILE_OP_CHMOD, .dir = 1, .name = 2, .flags = 3 },
+    [SYS_truncate] = { FILE_OP_TRUNCATE, .name = 1 },
+#ifdef SYS_open
+    [SYS_open] = { FILE_OP_OPEN, .name = 1, .flags = 2 },
+    [SYS_creat] = { FILE_OP_MKNOD, .name = 1 },
+    [SYS_mkdir] = { FILE_OP_MKDIR, .name = 1 },
+    [SYS_mknod] = { FILE_OP_MKNOD, .name = 1 },
+    [SYS_unlink] = { FILE_OP_UNLINK, .name = 1 },
+    [SYS_rmdir] = { FILE_OP_UNLINK, .name = 1 },
+    [SYS_rename] = { FILE_OP_RENAME, .name = 1, .other_name = 2 },
+    [SYS_link] = { FILE_OP_LINK, .name = 2, .other_name = 1 },
+    [SYS_symlink] = { FILE_OP_SYMLINK, .name = 2 },
+    [SYS_chmod] = { FILE_OP_CHMOD, .name = 1, .flags = 2 },
+#endif
+};
+
+printf_like(2, 0) static int print_if_asked(enum libbpf_print_level level, const char *fmt,
+                                            va_list ap)
+{
+    return level == LIBBPF_WARN && getenv("TOOLCELL_BPF_LOG") ? vfprintf(stderr, fmt, ap) : 0;
+}
+
+int programs_load(bool direct, struct programs **ret_programs, struct error *err)
+{
+    scoped(programs_freep) struct programs *p = xcalloc(1, sizeof(*p));
+
+    libbpf_set_print(print_if_asked);
+    p->egress = egress__open();
+    if (!p->egress)
+        return error_errno(err, "cannot open the egress programs");
+    p->egress->rodata->direct = direct;
+    int r = egress__load(p->egress);
+    if (r < 0)
+        return error_code(err, r, "the kernel refused the egress programs");
+    *ret_programs = take_ptr(&p);
+    return 0;
+}
+
+int programs_enforce(struct programs *p, int cgroup_fd, struct error *err)
+{
+    /* A link would detach when this process dies, and leave the cell open. ALLOW_MULTI keeps the
+     * host's own programs in force, and stops a cgroup below from overriding these. */
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, p->egress->obj) {
+        int r = bpf_prog_attach(bpf_program__fd(program), cgroup_fd,
+                                bpf_program__expected_attach_type(program), BPF_F_ALLOW_MULTI);
+        if (r < 0)
+            return error_code(err, r, "the kernel refused to attach %s",
+                              bpf_program__section_name(program));
+    }
+    return 0;
+}
+
+int programs_observe(struct programs *p, int cgroup_fd, struct error *err)
+{
+    struct stat cgroup; /* its inode number is its id */
+    if (fstat(cgroup_fd, &cgroup) < 0)
+        return error_errno(err, "cannot read the cgroup's id");
+
+    struct observe *o = observe__open();
+    if (!o)
+        return error_errno(err, "cannot open the tracing programs");
+    o->rodata->cell_cgroup = cgroup.st_ino;
+    memcpy(o->rodata->shapes, shapes, sizeof(shapes));
+
+    int r = bpf_map__reuse_fd(o->maps.events, programs_ring(p));
+    if (r == 0)
+        r = observe__load(o);
+    if (r == 0)
+        r = observe__attach(o);
+    if (r < 0) {
+        observe__destroy(o);
+        return error_code(err, r, "the kernel refused the tracing programs, which need its BTF");
+    }
+    p->observe = o;
+    return 0;
+}
+
+int programs_change(struct programs *p, enum channel_op op, const struct egress_key *key)
+{
+    int map = bpf_map__fd(p->egress->maps.rules);
+    uint32_t present = 1;
+
+    if (key->prefix_bits < EGRESS_KEY_BITS || key->prefix_bits > EGRESS_KEY_BITS + 128)
+        return -EINVAL;
+    if (op == CHANNEL_ADD)
+        return bpf_map_update_elem(map, key, &present, BPF_ANY);
+    if (op != CHANNEL_REMOVE)
+        return -EINVAL;
+    int r = bpf_map_delete_elem(map, key);
+    return r == -ENOENT ? 0 : r;
+}
+
+int programs_ring(const struct programs *p)
+{
+    return bpf_map__fd(p->egress->maps.events);
+}
+
+uint64_t programs_events_lost(const struct programs *p)
+{
+    return p->egress->bss->events_lost + (p->observe ? p->observe->bss->events_lost : 0);
+}
+
+struct programs *programs_free(struct programs *p)
+{
+    if (p) {
+        observe__destroy(p->observe);
+        egress__destroy(p->egress);
+        free(p);
+    }
+    return NULL;
+}

@@ -1,0 +1,112 @@
+#include "helper/worker.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/fd.h"
+#include "helper/adopt.h"
+
+struct held_cell {
+    struct adopted adopted;
+    int channel;
+};
+
+struct worker {
+    struct roster *roster;
+    int connection;
+    uid_t uid;
+    LIST_OF(struct held_cell) cells;
+};
+
+static int reply(int fd, struct helper_reply message, const char *text, const int *fds,
+                 size_t fd_count)
+{
+    message.version = HELPER_VERSION;
+    snprintf(message.text, sizeof(message.text), "%.*s", (int)sizeof(message.text) - 1, text);
+    return packet_send(fd, &message, sizeof(message), fds, fd_count);
+}
+
+int worker_greet(int connection, int code, const char *text)
+{
+    return reply(connection, (struct helper_reply){ .code = code }, text, NULL, 0);
+}
+
+static int serve_connection(struct worker *w)
+{
+    scoped(packet_fds_done) struct packet_fds fds = { .count = 0 };
+    scoped(close_fdp) int mine = -1, theirs = -1;
+    struct adopt_request request;
+    struct adopted cell;
+    struct error err;
+
+    int r = packet_receive(w->connection, &request, sizeof(request), &fds);
+    if (r < 0)
+        return r;
+    if (request.version != HELPER_VERSION || fds.count != 1)
+        r = error_set(&err, -EPROTO, "the request is not one of version %d", HELPER_VERSION);
+    else if ((r = packet_pair(&mine, &theirs)) < 0)
+        r = error_code(&err, r, "cannot make a channel");
+    else
+        r = adopt(w->roster, w->uid, fds.fd[0], &request, &cell, &err);
+    if (r < 0)
+        return reply(w->connection, (struct helper_reply){ .code = r }, err.text, NULL, 0);
+
+    *list_add(&w->cells) = (struct held_cell){ cell, take_fd(&mine) };
+    int answer[] = { theirs, programs_ring(cell.programs) };
+    r = reply(w->connection, (struct helper_reply){ .holds = cell.holds }, err.text, answer,
+              COUNT_OF(answer));
+    malloc_trim(0); /* loading read all of the kernel's BTF */
+    return r;
+}
+
+static int serve_channel(struct held_cell *cell)
+{
+    struct programs *programs = cell->adopted.programs;
+    struct channel_request request;
+
+    int r = packet_receive(cell->channel, &request, sizeof(request), NULL);
+    if (r < 0)
+        return r;
+    if (request.count > CHANNEL_BATCH)
+        r = -EINVAL;
+    for (uint32_t i = 0; r == 0 && i < request.count; i++)
+        r = programs_change(programs, request.op, &request.keys[i]);
+
+    struct helper_reply message = { .code = r, .events_lost = programs_events_lost(programs) };
+    return reply(cell->channel, message, r < 0 ? strerror(-r) : "", NULL, 0);
+}
+
+static void end_cell(struct worker *w, size_t index)
+{
+    struct held_cell *cell = &w->cells.items[index];
+    adopted_end(w->roster, &cell->adopted);
+    close(cell->channel); /* last: the supervisor waits for this to know that nothing is left */
+    *cell = w->cells.items[--w->cells.count];
+}
+
+void worker_serve(struct roster *roster, int connection, uid_t uid)
+{
+    struct worker w = { .roster = roster, .connection = connection, .uid = uid };
+
+    if (worker_greet(connection, 0, "") < 0)
+        return;
+    while (w.connection >= 0 || w.cells.count > 0) {
+        size_t count = w.cells.count;
+        scoped(freep) struct pollfd *polled = xcalloc(count + 1, sizeof(*polled));
+        for (size_t i = 0; i < count; i++)
+            polled[i] = (struct pollfd){ .fd = w.cells.items[i].channel, .events = POLLIN };
+        polled[count] = (struct pollfd){ .fd = w.connection, .events = POLLIN };
+        if (poll(polled, count + 1, -1) < 0 && errno != EINTR)
+            break;
+
+        for (size_t i = count; i-- > 0;)
+            if (polled[i].revents && serve_channel(&w.cells.items[i]) < 0)
+                end_cell(&w, i);
+        if (polled[count].revents && serve_connection(&w) < 0)
+            close_fdp(&w.connection);
+    }
+    free(w.cells.items);
+}
