@@ -37,6 +37,23 @@ bool path_within(const char *path, const char *dir)
     return rest && (*rest == '\0' || *rest == '/' || text_is(dir, "/"));
 }
 
+void path_tidy(char *path)
+{
+    char *end = path;
+
+    for (const char *at = path + strspn(path, "/"); *at; at += strspn(at, "/")) {
+        struct span name = { at, strcspn(at, "/") };
+        at += name.len;
+        if (span_is(name, "..")) {
+            end = memrchr(path, '/', (size_t)(end - path)) ?: path;
+        } else if (!span_is(name, ".")) {
+            *end++ = '/';
+            end = (char *)memmove(end, name.data, name.len) + name.len;
+        }
+    }
+    end[end == path] = '\0';
+}
+
 char *path_read_link(const char *path)
 {
     char target[PATH_MAX];

@@ -11,6 +11,9 @@ const char *path_name(const char *path);            /* the last component, borro
 /* Whether `path` is `dir` or lies beneath it, by whole components. Both are absolute and tidy. */
 bool path_within(const char *path, const char *dir);
 
+/* Removes ".", ".." and doubled slashes from an absolute path, in place and by its text alone. */
+void path_tidy(char *path);
+
 /* The way to a file, as the kernel would walk it. */
 struct route {
     char *end;            /* free of symlinks; if `missing`, where the file would be */

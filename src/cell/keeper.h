@@ -1,0 +1,20 @@
+/* The keeper makes cells, so that the supervisor need not be able to. It is forked before any peer
+ * has been heard, and afterwards takes only the number of a spec and descriptors. */
+#pragma once
+#include "cell/control.h"
+#include "cell/spec.h"
+
+struct keeper {
+    int fd;
+    pid_t pid, helper_pid;
+};
+
+/* Also starts or finds the helper. */
+int keeper_start(struct keeper *keeper, const struct cell_spec *specs, size_t count,
+                 struct error *err);
+
+/* `fds` is by enum cell_fd. The outcome arrives as reports. */
+int keeper_make_cell(const struct keeper *keeper, size_t index, const int *fds);
+
+/* Kills every cell, and waits for the keeper and a private helper. Close the channels first. */
+void keeper_stop(struct keeper *keeper);

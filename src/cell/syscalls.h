@@ -1,0 +1,20 @@
+/* The syscall sets. Each is a list of names, separated by spaces. */
+#pragma once
+#include <stdbool.h>
+
+/* Allowed with any arguments. */
+extern const char SYSCALLS_BASE[];
+
+/* Also allowed, where namespaces keep them from reaching the host's files and processes. */
+extern const char SYSCALLS_CONTAINED[];
+extern const char SYSCALLS_SET_XATTR[];
+
+/* Allowed with some arguments, or in some tiers, or never. They are refused with EPERM. Anything
+ * else gets ENOSYS, which programs take for an old kernel and work around. */
+extern const char SYSCALLS_KNOWN[];
+
+bool syscalls_has(const char *set, const char *name);
+
+/* Both know the calls that are newer than libseccomp. */
+int syscall_number(const char *name); /* negative if this architecture has none */
+char *syscall_name(int number);       /* allocated */

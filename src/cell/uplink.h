@@ -1,0 +1,37 @@
+/* toolcell's side of the conversation with the helper. */
+#pragma once
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "helper.h"
+
+#define UPLINK_TIMEOUT_MS 20000
+
+struct uplink {
+    int fd;            /* -1 without a helper */
+    pid_t private_pid; /* 0 unless the helper is our child */
+    bool greeted;
+    struct error missing; /* without a helper: the cause and the fix */
+};
+
+/* Starts a private helper for root, else connects to the system's. $TOOLCELL_HELPER names another
+ * socket, or is "none". */
+void uplink_open(struct uplink *link);
+
+struct adoption {
+    int channel, ring;
+    unsigned holds;
+    struct error unobserved; /* why HOLDS_OBSERVATION is not set */
+};
+
+/* In two steps, so that the helper works while the cell is being built. -ETIMEDOUT leaves open
+ * what became of the process; after any other failure it is where it was. */
+void uplink_ask(struct uplink *link, int pidfd, const struct adopt_request *request);
+int uplink_answer(struct uplink *link, struct adoption *ret_adoption, struct error *err);
+
+/* On a cell's channel. These wait for the reply. */
+int channel_change(int channel, enum channel_op op, const struct egress_key *keys, size_t count);
+int channel_events_lost(int channel, uint64_t *ret_count);
+
+/* Returns once the helper has removed everything of the cell's. */
+void channel_close(int *channel);
