@@ -1,0 +1,214 @@
+#include "broker/tunnel.h"
+
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+#define CHUNK_BYTES (256 * KIB)
+#define DIAL_TIMEOUT_MS 30000
+#define DIAL_NEXT_MS 3000 /* while there is another address to try */
+
+/* Each read has the hello inspected from its start, so their number needs a bound too. */
+#define HELLO_MAX_READS 4096
+
+static void on_readable(evutil_socket_t fd, short what, void *arg);
+static void on_writable(evutil_socket_t fd, short what, void *arg);
+
+void socket_reset(int *fd)
+{
+    struct linger now = { .l_onoff = 1 };
+    if (*fd >= 0)
+        setsockopt(*fd, SOL_SOCKET, SO_LINGER, &now, sizeof(now));
+    close_fdp(fd);
+}
+
+static void end_open(struct tunnel *t, struct tunnel_end *end, int fd)
+{
+    int on = 1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+    *end = (struct tunnel_end){
+        .tunnel = t,
+        .fd = fd,
+        .readable = event_new(t->base, fd, EV_READ | EV_PERSIST, on_readable, end),
+        .writable = event_new(t->base, fd, EV_WRITE, on_writable, end),
+        .unsent.max = CHUNK_BYTES + HELLO_MAX_BYTES,
+    };
+}
+
+static void end_close(struct tunnel_end *end, bool reset)
+{
+    if (end->fd < 0)
+        return;
+    event_free(end->readable);
+    event_free(end->writable);
+    buf_done(&end->unsent);
+    if (reset)
+        socket_reset(&end->fd);
+    close_fdp(&end->fd);
+}
+
+static void finish(struct tunnel *t, bool reset, int dial_error)
+{
+    t->ops->ended(t->ctx, t, dial_error);
+    end_close(&t->cell, reset);
+    end_close(&t->upstream, reset);
+    buf_done(&t->hello);
+    free(t);
+}
+
+void tunnel_reset(struct tunnel *t)
+{
+    finish(t, true, 0);
+}
+
+static struct tunnel_end *other(struct tunnel_end *end)
+{
+    struct tunnel *t = end->tunnel;
+    return end == &t->cell ? &t->upstream : &t->cell;
+}
+
+/* Sends what the socket takes and keeps the rest, and reads no more until that has gone. */
+static int pass(struct tunnel_end *to, const char *data, size_t len)
+{
+    ssize_t sent = len ? send(to->fd, data, len, MSG_NOSIGNAL) : 0;
+    if (sent < 0 && errno != EAGAIN)
+        return negative_errno();
+    size_t done = (size_t)GREATER(sent, 0);
+    if (done < len) {
+        buf_add(&to->unsent, data + done, len - done);
+        event_del(other(to)->readable);
+        event_add(to->writable, NULL);
+    }
+    return 0;
+}
+
+static int inspect(struct tunnel *t, const char *data, size_t len)
+{
+    char name[HOST_NAME_SIZE];
+
+    buf_add(&t->hello, data, len);
+    enum hello verdict = hello_inspect((struct span){ t->hello.data, t->hello.len }, name);
+    t->inspecting = verdict == HELLO_UNSURE || verdict == HELLO_PARTIAL;
+    if (t->inspecting && (t->hello.len == HELLO_MAX_BYTES || ++t->hello_reads > HELLO_MAX_READS))
+        verdict = HELLO_INVALID;
+    if (verdict == HELLO_PARTIAL)
+        return 0;
+    if ((verdict == HELLO_NAMED || verdict == HELLO_INVALID) &&
+        !t->ops->named(t->ctx, t, verdict == HELLO_NAMED ? name : NULL))
+        return -EPERM;
+
+    int r = pass(&t->upstream, t->hello.data + t->hello_passed, t->hello.len - t->hello_passed);
+    t->hello_passed = t->hello.len;
+    if (!t->inspecting)
+        buf_done(&t->hello);
+    return r;
+}
+
+static void on_readable(evutil_socket_t fd, unused short what, void *arg)
+{
+    static char chunk[CHUNK_BYTES];
+    struct tunnel_end *from = arg, *to = other(from);
+    struct tunnel *t = from->tunnel;
+    bool inspecting = t->inspecting && from == &t->cell;
+
+    ssize_t len = recv(fd, chunk, inspecting ? HELLO_MAX_BYTES - t->hello.len : sizeof(chunk), 0);
+    if (len < 0 && errno == EAGAIN)
+        return;
+    if (len == 0) {
+        from->finished = true;
+        event_del(from->readable);
+        shutdown(to->fd, SHUT_WR);
+        if (to->finished)
+            finish(t, false, 0);
+        return;
+    }
+
+    int r = len < 0      ? -ECONNRESET
+            : inspecting ? inspect(t, chunk, (size_t)len)
+                         : pass(to, chunk, (size_t)len);
+    if (r < 0)
+        tunnel_reset(t);
+}
+
+static void dial(struct tunnel *t, int last_error)
+{
+    while (t->attempt < t->way.count) {
+        union socket_address address;
+        struct endpoint target = { t->way.upstream[t->attempt++], t->to.port };
+        socklen_t len = endpoint_to_socket(&target, &address);
+
+        end_close(&t->upstream, false);
+        int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (fd >= 0)
+            end_open(t, &t->upstream, fd);
+        if (fd >= 0 && (connect(fd, &address.any, len) == 0 || errno == EINPROGRESS)) {
+            struct timeval patience =
+                clock_interval(t->attempt < t->way.count ? DIAL_NEXT_MS : DIAL_TIMEOUT_MS);
+            event_add(t->upstream.writable, &patience);
+            return;
+        }
+        last_error = last_error ?: errno;
+    }
+    finish(t, true, last_error ?: EHOSTUNREACH);
+}
+
+static void on_dialled(struct tunnel *t, short what)
+{
+    int error = ETIMEDOUT;
+    socklen_t size = sizeof(error);
+
+    if (what & EV_WRITE)
+        getsockopt(t->upstream.fd, SOL_SOCKET, SO_ERROR, &error, &size);
+    if (error) {
+        dial(t, error);
+        return;
+    }
+    t->connected = true;
+    event_add(t->cell.readable, NULL);
+    event_add(t->upstream.readable, NULL);
+}
+
+static void on_writable(unused evutil_socket_t fd, short what, void *arg)
+{
+    struct tunnel_end *to = arg;
+    struct tunnel *t = to->tunnel;
+
+    if (!t->connected) {
+        if (to == &t->cell)
+            dial(t, 0);
+        else
+            on_dialled(t, what);
+        return;
+    }
+
+    scoped(buf_done) struct buf waiting = to->unsent;
+    to->unsent = (struct buf){ .max = waiting.max };
+    if (pass(to, waiting.data, waiting.len) < 0)
+        tunnel_reset(t);
+    else if (to->unsent.len == 0)
+        event_add(other(to)->readable, NULL);
+}
+
+struct tunnel *tunnel_new(struct event_base *base, int fd, const struct endpoint *to,
+                          const struct way *way, const struct tunnel_ops *ops, void *ctx)
+{
+    struct tunnel *t = xcalloc(1, sizeof(*t));
+    *t = (struct tunnel){
+        .to = *to,
+        .way = *way,
+        .base = base,
+        .ops = ops,
+        .ctx = ctx,
+        .upstream.fd = -1,
+        .inspecting = way->by_name,
+        .hello.max = HELLO_MAX_BYTES,
+    };
+    end_open(t, &t->cell, fd);
+
+    /* Dial at once, without waiting for a hello: in many protocols the server speaks first. */
+    event_active(t->cell.writable, EV_WRITE, 0);
+    return t;
+}
