@@ -6,10 +6,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
 
-#pragma weak cmd_run
-#pragma weak cmd_exec
-#pragma weak cmd_doctor
-
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);

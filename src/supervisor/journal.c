@@ -20,7 +20,7 @@ struct journal {
     struct journal_call *in_flight;
     bool ready;
     uint64_t spent_until_ns[RECORD_LOST + 1][2];
-    uint64_t flooded, unwritten;
+    uint64_t flooded, unwritten, overflowed;
 };
 
 struct journal *journal_new(struct chain *chain, const char *server)
@@ -63,8 +63,14 @@ static void report_lost(struct journal *j, uint64_t *count, const char *rule)
         *count = 0;
 }
 
+void journal_lost(struct journal *j, uint64_t count)
+{
+    j->overflowed += count;
+}
+
 void journal_flush(struct journal *j)
 {
+    report_lost(j, &j->overflowed, "ring-full");
     report_lost(j, &j->flooded, "flood");
     report_lost(j, &j->unwritten, "unwritable");
 }

@@ -27,6 +27,9 @@ int journal_write(struct journal *j, struct record *record, struct error *err);
  * in a `lost` record. */
 void journal_action(struct journal *j, struct record *record);
 
+/* The kernel had no room for this many events. */
+void journal_lost(struct journal *j, uint64_t count);
+
 /* Writes the `lost` record, if one is due. */
 void journal_flush(struct journal *j);
 

@@ -1,0 +1,25 @@
+/* `run` and `exec`: the same cell, with and without MCP. */
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "supervisor/supervisor.h"
+
+static int supervise_command(int argc, char **argv, enum policy_use use)
+{
+    int status;
+    scoped(policy_freep) struct policy *policy = options_load(argc, argv, use, &status);
+    if (!policy)
+        return status;
+    FOR_EACH_IN (warning, &policy->warnings)
+        say("%s", *warning);
+    return supervise(policy, use == USE_RUN);
+}
+
+int cmd_run(int argc, char **argv)
+{
+    return supervise_command(argc, argv, USE_RUN);
+}
+
+int cmd_exec(int argc, char **argv)
+{
+    return supervise_command(argc, argv, USE_EXEC);
+}

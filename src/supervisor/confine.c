@@ -1,0 +1,60 @@
+#include "supervisor/confine.h"
+
+#include "base/path.h"
+#include "cell/filter.h"
+#include "cell/landlock.h"
+#include "cell/privs.h"
+
+/* Libraries that are loaded late: name services, and OpenSSL's providers. */
+static const char *const system_folders[] = { "/usr",       "/lib", "/lib64",
+                                              "/nix/store", "/etc", "/proc/self" };
+
+/* These are often links into /run, and are replaced there while we run. */
+static const char *const resolver_files[] = { "/etc/resolv.conf", "/etc/hosts",
+                                              "/etc/nsswitch.conf" };
+
+static const char *const resolver_services[] = { "/run/systemd/resolve", "/run/avahi-daemon",
+                                                 "/run/nscd", "/var/lib/sss/pipes" };
+
+static int allow(struct landlock *rules, const char *path, bool its_folder, unsigned rights,
+                 struct error *err)
+{
+    scoped(route_done) struct route route = { 0 };
+    if (path_route(path, &route) < 0)
+        return 0;
+    scoped(freep) char *folder = path_parent(route.end);
+    return landlock_allow(rules, its_folder && folder[1] ? folder : route.end, rights, err);
+}
+
+static int restrict_files(const char *state_dir, bool networked, struct error *err)
+{
+    scoped(landlock_done) struct landlock rules = { .fd = -1 };
+
+    int r = landlock_init(&rules, err);
+    r = r ?: allow(&rules, state_dir, false, MAY_READ | MAY_WRITE | MAY_CHANGE, err);
+    FOR_EACH (folder, system_folders)
+        r = r ?: allow(&rules, *folder, false, MAY_READ, err);
+    if (networked) {
+        FOR_EACH (file, resolver_files)
+            r = r ?: allow(&rules, *file, true, MAY_READ, err);
+        FOR_EACH (service, resolver_services)
+            r = r ?: allow(&rules, *service, false, MAY_CONNECT, err);
+    }
+    return r ?: landlock_enforce(&rules, err);
+}
+
+int confine_self(const struct policy *policy, const char *state_dir, struct error *err)
+{
+    scoped(buf_done) struct buf program = { 0 };
+    bool networked = false;
+
+    FOR_EACH_IN (server, &policy->servers)
+        networked = networked || (server->network.count > 0 && !server->direct);
+    struct filter_spec spec = { .ip_sockets = networked,
+                                .unix_sockets = networked,
+                                .host_root = true };
+
+    int r = privs_keep_only(0, err) ?: privs_lock(err);
+    r = r ?: restrict_files(state_dir, networked, err);
+    return r ?: filter_compile(&spec, false, &program, err) ?: filter_load(&program, false, err);
+}

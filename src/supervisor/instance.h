@@ -1,0 +1,44 @@
+/* The supervisor's hold on one running cell: from asking the keeper for it until nothing of it is
+ * left. It writes the run's `start` and `stop`, and all that the cell does in between. */
+#pragma once
+#include "cell/keeper.h"
+#include "supervisor/relay.h"
+
+struct ending {
+    int status;      /* for toolcell to exit with */
+    bool ran;        /* the server's program was started */
+    bool on_request; /* instance_stop() came first */
+    char why[sizeof(struct error)];
+};
+
+struct instance_config {
+    struct event_base *base;
+    const struct keeper *keeper;
+    const struct cell_spec *spec;
+    size_t index; /* of the spec, for the keeper */
+    const char *mode;
+    struct journal *journal;
+    struct console *console;
+    void (*ended)(void *ctx, const struct ending *ending);
+    void *ctx;
+};
+
+struct instance;
+
+int instance_new(const struct instance_config *config, struct instance **ret_instance,
+                 struct streams *ret_streams, struct error *err);
+
+/* Kills the cell if it still runs. */
+struct instance *instance_free(struct instance *in);
+
+/* Records what the cell has done so far. */
+void instance_settle(struct instance *in);
+
+/* Makes sure that the cell is as the policy says, before it is given work. */
+int instance_check(struct instance *in, struct error *err);
+
+void instance_end_startup(struct instance *in);
+void instance_signal(struct instance *in, int number);
+
+/* SIGTERM to every process after `grace_ms`, and the end shortly after that. */
+void instance_stop(struct instance *in, const char *reason, unsigned grace_ms);

@@ -1,0 +1,18 @@
+/* Answers the syscalls that the cell's filter does not allow, and records them. */
+#pragma once
+#include <event2/event.h>
+
+#include "supervisor/journal.h"
+
+struct refusals;
+
+/* Takes `listener`. */
+struct refusals *refusals_new(struct event_base *base, int listener, const struct tier *tier,
+                              struct journal *journal);
+struct refusals *refusals_free(struct refusals *r);
+
+/* A tier without SYSCALLS_PROGRAMS may start programs until this is called. */
+void refusals_end_startup(struct refusals *r);
+
+/* Records how often each refusal was repeated. */
+void refusals_settle(struct refusals *r);

@@ -1,0 +1,291 @@
+#include "supervisor/supervisor.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/dirs.h"
+#include "base/fd.h"
+#include "supervisor/confine.h"
+#include "supervisor/instance.h"
+
+#define EXIT_NOT_FOUND 127
+#define CHECKPOINT_MS 60000
+#define STOP_GRACE_MS 1000  /* for a server to end by itself once its input has */
+#define LAST_RESORT_MS 5000 /* from a signal to our exit, even if the client reads nothing */
+
+static const int stop_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT };
+
+struct server {
+    struct supervisor *supervisor;
+    const struct cell_spec *spec;
+    struct journal *journal;
+    struct instance *instance;
+    struct relay *relay;
+    bool replied;
+};
+
+struct supervisor {
+    const struct policy *policy;
+    bool mcp;
+    char *state_dir;
+    struct cell_spec *specs;
+    struct server *servers;
+    size_t count, running;
+    struct keeper keeper;
+    struct event_base *base;
+    struct console *console;
+    struct chain *chain;
+    LIST_OF(struct event *) events;
+    int parent;
+    int status;
+};
+
+static void on_settle(void *ctx)
+{
+    instance_settle(((struct server *)ctx)->instance);
+}
+
+static int on_before_call(void *ctx, struct error *err)
+{
+    return instance_check(((struct server *)ctx)->instance, err);
+}
+
+static void on_first_reply(void *ctx)
+{
+    struct server *server = ctx;
+    server->replied = true;
+    instance_end_startup(server->instance);
+}
+
+static void on_client_done(void *ctx)
+{
+    instance_stop(((struct server *)ctx)->instance, "the client closed the stream", STOP_GRACE_MS);
+}
+
+static void on_drained(void *ctx)
+{
+    struct supervisor *s = ((struct server *)ctx)->supervisor;
+    if (--s->running == 0)
+        event_base_loopbreak(s->base);
+}
+
+static void on_ended(void *ctx, const struct ending *ending)
+{
+    struct server *server = ctx;
+    struct supervisor *s = server->supervisor;
+    const struct launch *launch = &server->spec->launch;
+    bool by_itself = ending->ran && !ending->on_request;
+
+    /* Being killed on request is no failure of an MCP server's. */
+    bool killed_by_us = ending->ran && ending->on_request && ending->status > 128;
+    s->status = s->status ?: s->mcp && killed_by_us ? EXIT_FINE : ending->status;
+    relay_server_exited(server->relay, ending->ran ? ending->why : "could not be kept running");
+
+    if (!ending->ran)
+        console_say(s->console, "%s", ending->why);
+    else if (s->mcp && by_itself && ending->status != 0)
+        console_say(s->console, "%s %s; 'toolcell log --denied' shows what its cell refused",
+                    launch->name, ending->why);
+    if (s->mcp && ending->ran && ending->status != 0 && !killed_by_us && !server->replied &&
+        launch->withheld.count > 0) {
+        scoped(freep) char *names = strings_join(&launch->withheld, ", ");
+        console_say(s->console, "these variables were withheld; pass one with --env NAME: %s",
+                    names);
+    }
+}
+
+static void stop_all(struct supervisor *s, const char *reason)
+{
+    struct timeval last_resort = clock_interval(LAST_RESORT_MS);
+    for (size_t i = 0; i < s->count; i++)
+        instance_stop(s->servers[i].instance, reason, 0);
+    event_base_loopexit(s->base, &last_resort);
+}
+
+static void on_signal(evutil_socket_t number, unused short what, void *arg)
+{
+    struct supervisor *s = arg;
+
+    /* A command gets the terminal's signals as if it ran there, and may choose to go on. */
+    if (!s->mcp && (number == SIGINT || number == SIGQUIT))
+        instance_signal(s->servers[0].instance, number);
+    else
+        stop_all(s, "toolcell was told to stop");
+}
+
+/* Its pipes can outlive a client, in the hands of its other children. */
+static void on_parent_gone(unused evutil_socket_t fd, unused short what, void *arg)
+{
+    stop_all(arg, "the client has exited");
+}
+
+static void checkpoint(struct supervisor *s)
+{
+    struct error err;
+    if (chain_checkpoint(s->chain, &err) < 0)
+        console_say(s->console, "%s", err.text);
+}
+
+static void on_checkpoint(unused evutil_socket_t fd, unused short what, void *arg)
+{
+    struct supervisor *s = arg;
+    for (size_t i = 0; i < s->count; i++) {
+        instance_settle(s->servers[i].instance);
+        journal_flush(s->servers[i].journal);
+    }
+    checkpoint(s);
+}
+
+static void watch(struct supervisor *s, int fd, short what, event_callback_fn fn,
+                  const struct timeval *interval)
+{
+    struct event *event = *list_add(&s->events) = event_new(s->base, fd, what, fn, s);
+    event_add(event, interval);
+}
+
+static int start_server(struct supervisor *s, size_t index, struct error *err)
+{
+    static const struct relay_hooks hooks = {
+        on_settle, on_before_call, on_first_reply, on_client_done, on_drained,
+    };
+    struct server *server = &s->servers[index];
+    const struct cell_spec *spec = &s->specs[index];
+
+    *server =
+        (struct server){ s, spec, journal_new(s->chain, spec->launch.name), NULL, NULL, false };
+    struct instance_config cell = {
+        .base = s->base,
+        .keeper = &s->keeper,
+        .spec = spec,
+        .index = index,
+        .mode = s->mcp ? "run" : "exec",
+        .journal = server->journal,
+        .console = s->console,
+        .ended = on_ended,
+        .ctx = server,
+    };
+    struct relay_config stream = {
+        .base = s->base,
+        .policy = spec->policy,
+        .name = spec->launch.name,
+        .journal = server->journal,
+        .console = s->console,
+        .mcp = s->mcp,
+        .client_in = STDIN_FILENO,
+        .client_out = STDOUT_FILENO,
+        .client_err = STDERR_FILENO,
+        .withheld = &spec->launch.withheld,
+        .hooks = &hooks,
+        .ctx = server,
+    };
+    int r = instance_new(&cell, &server->instance, &stream.server, err);
+    if (r < 0)
+        return r;
+    server->relay = relay_new(&stream);
+    s->running++;
+    return 0;
+}
+
+/* Each connection of a cell's takes two. The keeper has kept the original limit for the servers. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static int start(struct supervisor *s, struct error *err)
+{
+    struct timeval interval = clock_interval(CHECKPOINT_MS);
+    int r = 0;
+
+    if (s->mcp)
+        s->parent = (int)syscall(SYS_pidfd_open, getppid(), 0);
+    for (size_t i = 0; r == 0 && i < s->count; i++)
+        r = cell_spec_init(&s->specs[i], s->policy, &s->policy->servers.items[i], s->state_dir,
+                           err);
+    r = r ?: keeper_start(&s->keeper, s->specs, s->count, err);
+    if (r < 0)
+        return r;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a log that cannot grow is an error to handle, not the end */
+    raise_descriptor_limit();
+    s->base = event_base_new();
+    if (!s->base)
+        return error_errno(err, "cannot make an event loop");
+    s->console = console_new(s->base, STDERR_FILENO);
+    r = chain_open(s->state_dir, &s->policy->retention, &s->chain, err);
+    for (size_t i = 0; r == 0 && i < s->count; i++)
+        r = start_server(s, i, err);
+    if (r < 0)
+        return r;
+
+    FOR_EACH (number, stop_signals)
+        watch(s, *number, EV_SIGNAL | EV_PERSIST, on_signal, NULL);
+    if (s->parent >= 0)
+        watch(s, s->parent, EV_READ, on_parent_gone, NULL);
+    watch(s, -1, EV_PERSIST, on_checkpoint, &interval);
+
+    /* The cells are being built meanwhile, but none runs before the loop does. */
+    return confine_self(s->policy, s->state_dir, err);
+}
+
+static void finish(struct supervisor *s)
+{
+    for (size_t i = 0; i < s->count; i++) {
+        relay_free(s->servers[i].relay);
+        instance_free(s->servers[i].instance);
+        journal_free(s->servers[i].journal);
+    }
+    if (s->chain)
+        checkpoint(s);
+    chain_free(s->chain);
+    keeper_stop(&s->keeper);
+
+    if (s->console)
+        console_free(s->console);
+    FOR_EACH_IN (event, &s->events)
+        event_free(*event);
+    free(s->events.items);
+    if (s->base)
+        event_base_free(s->base);
+    close_fdp(&s->parent);
+    for (size_t i = 0; i < s->count; i++)
+        cell_spec_done(&s->specs[i]);
+    free(s->specs);
+    free(s->servers);
+    free(s->state_dir);
+}
+
+int supervise(const struct policy *policy, bool mcp)
+{
+    size_t count = policy->servers.count;
+    struct supervisor s = {
+        .policy = policy,
+        .mcp = mcp,
+        .state_dir = dirs_state(),
+        .specs = xcalloc(count, sizeof(*s.specs)),
+        .servers = xcalloc(count, sizeof(*s.servers)),
+        .count = count,
+        .keeper.fd = -1,
+        .parent = -1,
+    };
+    struct error err;
+
+    int r = start(&s, &err);
+    bool misconfigured = r == -EINVAL && s.keeper.pid == 0;
+    if (r == 0)
+        event_base_dispatch(s.base);
+    finish(&s);
+    if (r == 0)
+        return s.status;
+
+    say("%s", err.text);
+    if (r == -ENOEXEC)
+        return mcp ? EXIT_USAGE : EXIT_NOT_FOUND;
+    return misconfigured ? EXIT_USAGE : EXIT_NO_CELL;
+}
