@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/size.h"
 #include "base/text.h"
+#include "cell/landlock.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 
@@ -134,6 +135,20 @@ static void print_log(const struct retention *retention)
         row("keep_days", retention->at, "%u", retention->keep_days);
 }
 
+/* Cells that may nest namespaces are the ones that get socket(AF_UNIX), since browsers need both.
+ */
+static void warn_of_sockets(const struct server_policy *server)
+{
+    int abi = landlock_abi();
+
+    if ((server->tier->syscall_sets & SYSCALLS_NAMESPACES) &&
+        server->read.count + server->write.count > 0 && abi < LANDLOCK_ABI_SOCKETS)
+        say("warning: %s: at tier %u the server can connect to sockets inside its grants, since "
+            "this kernel has Landlock ABI %d, not %d; hide them, or use a lower tier",
+            server->tier_at.text ?: server->tier->override, server->tier->level, abi,
+            LANDLOCK_ABI_SOCKETS);
+}
+
 int cmd_check(int argc, char **argv)
 {
     int status = EXIT_FINE;
@@ -148,5 +163,7 @@ int cmd_check(int argc, char **argv)
         say("cannot write the policy: %s", strerror(errno));
         return EXIT_USAGE;
     }
+    FOR_EACH_IN (server, &policy->servers)
+        warn_of_sockets(server);
     return EXIT_FINE;
 }
