@@ -141,6 +141,8 @@ static void warn_of_sockets(const struct server_policy *server)
 {
     int abi = landlock_abi();
 
+    if (server->direct && abi < LANDLOCK_ABI_SCOPES) /* then the cell gets none at all */
+        return;
     if ((server->tier->syscall_sets & SYSCALLS_NAMESPACES) &&
         server->read.count + server->write.count > 0 && abi < LANDLOCK_ABI_SOCKETS)
         say("warning: %s: at tier %u the server can connect to sockets inside its grants, since "

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from support import kernel, probe
+
 NOTES = """\
 servers:
   notes:
@@ -108,6 +110,25 @@ def test_a_socket_needs_tier_4(host):
 ])
 def test_a_bad_command_line_names_its_fix(host, words, fix):
     assert fix in refusal(host.toolcell("check", *words.split()))
+
+
+@pytest.mark.parametrize("abi, flags, warns", [
+    (2, "--tier 3 --read .", True),
+    (2, "--tier 2 --read .", False),
+    (2, "--tier 3", False),
+    (None, "--tier 3 --read .", kernel.landlock_abi() < 9),
+])
+def test_check_states_the_gap_for_sockets_inside_grants(host, abi, flags, warns):
+    result = host.toolcell("check", *flags.split(), "--", "true",
+                           env=abi and probe.with_landlock_abi(host, abi))
+    assert result.returncode == 0 and ("sockets inside its grants" in result.stderr) == warns
+
+
+def test_exec_takes_the_policy_of_a_file_and_the_command_given(host):
+    host.write("etc/a.yaml", "servers: {a: {command: absent, read: data, env: {WORD: granted}}}")
+    data = host.write("etc/data", "data")
+    result = host.exec("etc/a.yaml", "--", "sh", "-c", 'echo $WORD; cat "$0"', data)
+    assert (result.returncode, result.stdout) == (0, "granted\ndata"), result
 
 
 def test_help_lists_flags_and_examples(host):
