@@ -15,10 +15,12 @@ def test_a_host_that_can_build_a_cell_passes(host):
 
 @every_mode
 def test_json_names_the_helper_only_where_it_is_missing(host):
-    result = host.toolcell("doctor", "--json")
+    env = {} if host.has_ebpf else {"TOOLCELL_HELPER": host.dir / "absent.sock"}
+    result = host.toolcell("doctor", "--json", env=env)
     rows = [json.loads(line) for line in result.stdout.splitlines()]
-    assert result.returncode == 0 and rows
-    assert ("toolcelld.socket" in result.stdout) == (not host.has_ebpf)
+    ebpf, = [row for row in rows if row["layer"] == "ebpf"]
+    assert (result.returncode, ebpf["status"]) == (0, "ok" if host.has_ebpf else "missing")
+    assert host.has_ebpf or "toolcelld" in ebpf["detail"]
 
 
 @in_modes("none")

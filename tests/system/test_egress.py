@@ -9,7 +9,6 @@ from support import PYTHON, eventually, every_mode, in_modes, probe
 from support.network import (
     NAME, OTHER_NAME, OWN, PRIVATE, PUBLIC, PUBLIC_OTHER, PUBLIC_V6, RESOLVER)
 from support.probe import assert_possible, confined, send
-from support.session import text_of
 
 with_ebpf = in_modes("private", "system")
 with_and_without_ebpf = in_modes("private", "none")
@@ -317,7 +316,8 @@ def test_direct_rules_carry_tcp_and_udp_with_no_broker(host, internet):
     assert tcp.received == eventually(lambda: udp.received, "the datagram") == [b"cell"]
     assert {record["source"] for record in host.records(type="connect")} == {"ebpf"}
     assert_untouched(host, other, PUBLIC)
-    network = host.exec(config, "--", "readlink", "/proc/self/ns/net").stdout.strip()
+    network = host.exec(host.config("other", tier=3, direct=True, network=[f"{PUBLIC}:7000"]),
+                        "--", "readlink", "/proc/self/ns/net").stdout.strip()
     assert network == str(Path("/proc/thread-self/ns/net").readlink())
 
 
@@ -343,15 +343,15 @@ with socket.create_server(("", 0)) as server:
 def test_what_needs_ebpf_is_refused_without_a_helper(host, settings):
     config = host.config(tier=3, network=[f"{PUBLIC}:7000"], **settings)
     result = host.exec(config, *([] if settings else ["--require", "ebpf"]), "--", "echo", "ran")
-    assert (result.returncode, result.stdout) == (125, "") and "toolcelld" in result.stderr
+    assert (result.returncode, result.stdout) == (125, "") and "TOOLCELL_HELPER" in result.stderr
 
 
 @every_mode
-def test_a_refused_connection_is_explained_under_its_call(host, internet):
+def test_a_refused_connection_is_logged_under_its_call_with_a_fix(host, internet):
     listener = internet.tcp(PUBLIC)
     result = host.serve().call("connect", host=PUBLIC, port=listener.port)
-    assert result["isError"] and f"--allow {PUBLIC}:{listener.port}" in text_of(result)
     record = host.record(type="connect", verdict="deny")
+    assert result["isError"] and record["fix"] == f"--allow {PUBLIC}:{listener.port}"
     assert (record["cause"], record["tool"]) == ("call", "connect")
     assert record["call"] == host.record(type="call", tool="connect")["call"]
     assert_untouched(host, listener, PUBLIC)

@@ -110,7 +110,7 @@ def test_state_survives_between_calls_and_a_denied_write_is_an_error(host):
         record = host.record(type="file", target=str(docs / "b"), verdict="deny")
         assert (record["source"], record["error"], record["cause"]) == ("ebpf", "EROFS", "call")
         assert record["call"] == host.records(type="call", tool="write")[-1]["call"]
-        assert "--write" in text_of(result)
+        assert "--write" in record["fix"]
 
 
 @every_mode
@@ -307,7 +307,9 @@ def test_files_that_only_root_may_read_stay_closed_to_roots_cell(host):
 
 
 def test_dev_is_minimal(host):
-    devices = host.exec("--", "find", "/dev", "-type", "b,c", "-printf", "%f\n").stdout.split()
+    # Not -type, which would report the plain files that the devices are mounted on.
+    listing = host.exec("--", "sh", "-c", "find /dev -exec stat -c '%A %n' {} +").stdout
+    devices = [line.rpartition("/")[2] for line in listing.splitlines() if line[0] in "bc"]
     assert {"null", "zero", "urandom"} <= set(devices)
     assert set(devices) <= {"null", "zero", "full", "random", "urandom", "tty", "ptmx"}
 

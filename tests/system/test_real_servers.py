@@ -91,7 +91,6 @@ def test_python_fetch_server(host, internet, dependency, drive):
     report = drive(args, *calls)
     assert failures(report) == [False, True]
     assert "GET /page served" in text_of(report["results"][0])
-    assert f"--allow {OTHER_NAME}" in text_of(report["results"][1])
     assert ("GET", "/page", NAME) in allowed.received and other.connections == 0
     assert host.record(type="dns", target=OTHER_NAME, verdict="deny")["tool"] == "fetch"
     if host.mode == "private":
