@@ -31,6 +31,18 @@ size_t utf8_decode(const char *s, size_t len, uint32_t *ret_point)
     return n;
 }
 
+void utf8_encode(struct buf *out, uint32_t point)
+{
+    static const uint8_t lead[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
+    size_t len = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+    uint8_t bytes[4];
+
+    for (size_t i = len - 1; i > 0; i--, point >>= 6)
+        bytes[i] = (uint8_t)(0x80 | (point & 0x3f));
+    bytes[0] = (uint8_t)(lead[len] | point);
+    buf_add(out, bytes, len);
+}
+
 bool text_is_unsafe(uint32_t point)
 {
     static const struct {

@@ -4,6 +4,7 @@
 
 /* The length of the valid UTF-8 sequence at `s`, or 0 if there is none. */
 size_t utf8_decode(const char *s, size_t len, uint32_t *ret_point);
+void utf8_encode(struct buf *out, uint32_t point);
 
 /* Controls, line separators, and characters that reorder or hide text. */
 bool text_is_unsafe(uint32_t point);

@@ -168,18 +168,6 @@ bool jtext_is(struct span value, const char *text)
     return rest.len == 0;
 }
 
-static void add_utf8(struct buf *out, uint32_t point)
-{
-    static const uint8_t lead[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
-    size_t len = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-    uint8_t bytes[4];
-
-    for (size_t i = len - 1; i > 0; i--, point >>= 6)
-        bytes[i] = (uint8_t)(0x80 | (point & 0x3f));
-    bytes[0] = (uint8_t)(lead[len] | point);
-    buf_add(out, bytes, len);
-}
-
 int jtext_decode(struct span value, struct buf *out)
 {
     if (jtext_type(value) != JTEXT_STRING)
@@ -197,7 +185,7 @@ int jtext_decode(struct span value, struct buf *out)
         uint32_t point = jtext_char(&rest);
         if (point == 0 || jtext_is_surrogate(point))
             r = -EILSEQ;
-        add_utf8(out, jtext_is_surrogate(point) ? 0xfffd : point);
+        utf8_encode(out, jtext_is_surrogate(point) ? 0xfffd : point);
     }
     return out->full ? -EMSGSIZE : r;
 }
