@@ -3,6 +3,7 @@ version: 1
 name: observer
 tools: read
 approve: false
+scope: server
 files: read
 egress: http-read
 syscalls:

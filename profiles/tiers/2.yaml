@@ -3,6 +3,7 @@ version: 1
 name: worker
 tools: write
 approve: false
+scope: server
 files: write
 egress: named
 syscalls:

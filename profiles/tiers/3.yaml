@@ -3,6 +3,7 @@ version: 1
 name: operator
 tools: write
 approve: false
+scope: server
 files: write
 egress: any
 syscalls:

@@ -3,6 +3,7 @@ version: 1
 name: privileged
 tools: write
 approve: true
+scope: call
 files: devices
 egress: any
 syscalls:

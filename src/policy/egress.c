@@ -1,4 +1,5 @@
 /* The `network` and `direct` keys, and what may not stand beside what. */
+#include "base/text.h"
 #include "policy/keys.h"
 
 #define WIDE_V4_BITS (96 + 8)
@@ -50,6 +51,11 @@ static int parse_rule(struct loader *l, struct rule_draft *d)
     int r = value_text(l, d->host, &text);
     if (r < 0)
         return r;
+    if (strstr(text, "{{"))
+        return load_fail(l, d->host->at,
+                         "'%s' is not expanded; \"{{arg:NAME}}\" must be a whole entry of a tool's "
+                         "'network', with no spaces",
+                         text);
     if (net_rule_parse(text, &d->rule, l->err) < 0)
         return load_fail(l, d->host->at, "%s", l->err->text);
     if (d->port && net_rule_set_port(&d->rule, (uint16_t)d->port) < 0)
@@ -69,9 +75,9 @@ static void note_first(struct origin *first, struct origin at)
         *first = at;
 }
 
-int egress_read_rule(struct loader *l, const struct node *value, void *draft)
+static int add_rule(struct loader *l, const struct node *value, struct draft *owner,
+                    struct net_rules *rules)
 {
-    struct draft *owner = draft;
     struct rule_draft d = { .host = value };
 
     int r = value->kind == NODE_MAP ? section_read(l, &rule_section, value, &d) : 0;
@@ -79,12 +85,30 @@ int egress_read_rule(struct loader *l, const struct node *value, void *draft)
     if (r < 0 || (r = parse_rule(l, &d)) < 0)
         return r;
     d.rule.at = value->at;
-    *list_add(&owner->server->network) = d.rule;
+    *list_add(rules) = d.rule;
 
     if (d.direct_at.text)
         note_first(d.direct ? &owner->rule_direct_at : &owner->not_direct_at, d.direct_at);
     else
         note_first(&owner->rule_silent_at, value->at);
+    return 0;
+}
+
+int egress_read_rule(struct loader *l, const struct node *value, void *draft)
+{
+    return add_rule(l, value, draft, &server_of(draft)->network);
+}
+
+int egress_read_tool_rule(struct loader *l, const struct node *value, void *draft)
+{
+    struct tool_rule *tool = ((struct draft *)draft)->tool;
+    const char *name = text_after(value->text ?: "", "{{arg:");
+    size_t len = name ? strcspn(name, "{} ") : 0;
+
+    if (len == 0 || !text_is(name + len, "}}"))
+        return add_rule(l, value, draft, &tool->network);
+    strings_take(&tool->network_args, xstrndup(name, len));
+    note_first(&tool->network_args_at, value->at);
     return 0;
 }
 
@@ -151,16 +175,16 @@ static bool is_public_name(const struct net_rule *rule)
     return !host_is_local(example);
 }
 
-static int check_shadowed(struct loader *l, const struct server_policy *server)
+static int check_shadowed(struct loader *l, const struct net_rules *rules)
 {
     scoped(freep) const struct net_rule **star_on_port = NULL;
 
-    FOR_EACH_IN (rule, &server->network)
+    FOR_EACH_IN (rule, rules)
         if (rule->kind == NET_PUBLIC) {
             star_on_port = star_on_port ?: xcalloc(UINT16_MAX + 1, sizeof(void *));
             star_on_port[rule->port] = rule;
         }
-    FOR_EACH_IN (rule, &server->network) {
+    FOR_EACH_IN (rule, rules) {
         const struct net_rule *star = star_on_port ? star_on_port[rule->port] : NULL;
         if (star && is_public_name(rule))
             return load_fail(l, rule->at,
@@ -171,14 +195,13 @@ static int check_shadowed(struct loader *l, const struct server_policy *server)
     return 0;
 }
 
-int egress_check(struct loader *l, const struct draft *draft)
+static int check_rules(struct loader *l, const struct server_policy *server,
+                       const struct net_rules *rules)
 {
-    const struct server_policy *server = draft->server;
-
-    int r = settle_direct(l, draft);
-    if (r < 0 || (r = check_shadowed(l, server)) < 0)
+    int r = check_shadowed(l, rules);
+    if (r < 0)
         return r;
-    FOR_EACH_IN (rule, &server->network) {
+    FOR_EACH_IN (rule, rules) {
         if (server->direct && (r = check_direct_rule(l, server, rule)) < 0)
             return r;
         if (!amounts_to_any(rule))
@@ -186,6 +209,25 @@ int egress_check(struct loader *l, const struct draft *draft)
         scoped(freep) char *what = xasprintf("a rule as wide as '%s'", rule->text);
         if ((r = tier_require(l, server->tier, POWER_ANY_EGRESS, rule->at, what)) < 0)
             return r;
+    }
+    return 0;
+}
+
+int egress_check(struct loader *l, const struct draft *draft)
+{
+    const struct server_policy *server = draft->server;
+
+    int r = settle_direct(l, draft);
+    if (r < 0 || (r = check_rules(l, server, &server->network)) < 0)
+        return r;
+    FOR_EACH_IN (tool, &server->tools) {
+        if ((r = check_rules(l, server, &tool->network)) < 0)
+            return r;
+        if (server->direct && tool->network_args.count > 0)
+            return load_fail(l, tool->network_args_at,
+                             "'{{arg:%s}}' conflicts with 'direct: true' at %s, which skips the "
+                             "broker that checks names; remove one of the two",
+                             tool->network_args.items[0], server->direct_at.text);
     }
     if (server->direct)
         return tier_require(l, server->tier, POWER_ANY_EGRESS, server->direct_at, "'direct: true'");

@@ -114,6 +114,10 @@ int grants_check(struct loader *l, const struct server_policy *server)
     FOR_EACH_IN (rule, &server->write)
         if ((r = check_grant(l, server->tier, rule, true)) < 0)
             return r;
+    FOR_EACH_IN (tool, &server->tools)
+        FOR_EACH_IN (rule, &tool->write)
+            if ((r = check_grant(l, server->tier, rule, true)) < 0)
+                return r;
     FOR_EACH_IN (rule, &server->hide)
         if ((r = check_hidden(l, rule)) < 0)
             return r;

@@ -43,14 +43,29 @@ int value_number(struct loader *l, const struct node *node, uint64_t min, uint64
 int value_size(struct loader *l, const struct node *node, uint64_t min, uint64_t max,
                uint64_t *ret_bytes);
 int value_path(struct loader *l, const struct node *node, char **ret_path); /* absolute */
+int value_access(struct loader *l, const struct node *node, enum access *ret_access);
+int value_rate(struct loader *l, const struct node *node, struct rate *ret_rate); /* or `none` */
+int value_duration(struct loader *l, const struct node *node, uint64_t *ret_ms);  /* `none` is 0 */
+
+/* Each appends one item. */
+int value_add_text(struct loader *l, const struct node *node, struct strings *texts);
+int value_add_path(struct loader *l, const struct node *node, struct path_rules *rules);
 
 /* The index of the value in `choices`, which ends in NULL. */
 int value_choice(struct loader *l, const struct node *node, const char *const *choices);
 
+/* One of two words; `ret_value` says whether it was the second. */
+int value_either(struct loader *l, const struct node *node, const char *no, const char *yes,
+                 bool *ret_value);
+
 /* Readers that config files and tier files share. */
 int value_version(struct loader *l, const struct node *node, void *ignored);
+int value_scope(struct loader *l, const struct node *node, bool *ret_call);
 int value_memory(struct loader *l, const struct node *node, uint64_t *ret_bytes);
 int value_processes(struct loader *l, const struct node *node, uint64_t *ret_count);
+
+/* Takes a user's name, a uid, or `uid:` and one. */
+bool find_user(const char *name, uid_t *ret_uid);
 
 /* A copy of `text` with a leading `~` or `~/` turned into the home folder. */
 char *expand_home(const struct loader *l, const char *text);

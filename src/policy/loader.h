@@ -31,20 +31,49 @@ struct loader {
 /* A server being read: the target of its keys. */
 struct draft {
     struct server_policy *server;
+    struct tool_rule *tool; /* the one whose keys are being read */
     /* The first rule that says `direct: true`, the first that does not mention it, and the first
      * `direct: false` on a rule or on the server. */
     struct origin rule_direct_at, rule_silent_at, not_direct_at;
 };
 
+static inline struct server_policy *server_of(void *draft)
+{
+    return ((struct draft *)draft)->server;
+}
+
 /* server.c: applies `node`, which may be NULL, and then the command line. */
 int server_read(struct loader *l, const struct node *name, const struct node *node);
 
-/* env.c, egress.c, grants.c: readers of keys whose target is a draft, and checks of the result. */
+/* Readers of keys whose target is a draft, and checks of the result, each in the file that its
+ * prefix names. */
 int env_read(struct loader *l, const struct node *value, void *draft);
 int egress_read_rule(struct loader *l, const struct node *value, void *draft);
+int egress_read_tool_rule(struct loader *l, const struct node *value, void *draft);
 int egress_read_direct(struct loader *l, const struct node *value, void *draft);
 int egress_check(struct loader *l, const struct draft *draft);
 int grants_check(struct loader *l, const struct server_policy *server);
+int tools_read(struct loader *l, const struct node *value, void *draft);
+int tools_check(struct loader *l, const struct server_policy *server);
+
+void calls_init(struct server_policy *server);
+int calls_read_protocols(struct loader *l, const struct node *value, void *draft);
+int calls_read_sampling(struct loader *l, const struct node *value, void *draft);
+int calls_read_roots(struct loader *l, const struct node *value, void *draft);
+int calls_read_first_use(struct loader *l, const struct node *value, void *draft);
+int calls_read_pins(struct loader *l, const struct node *value, void *draft);
+int calls_read_scan_results(struct loader *l, const struct node *value, void *draft);
+int calls_read_waive(struct loader *l, const struct node *value, void *draft);
+int calls_read_injection(struct loader *l, const struct node *value, void *draft);
+int calls_read_rate(struct loader *l, const struct node *value, void *draft);
+int calls_read_server_rate(struct loader *l, const struct node *value, void *draft);
+int calls_read_timeout(struct loader *l, const struct node *value, void *draft);
+int calls_read_approver(struct loader *l, const struct node *value, void *draft);
+int calls_read_scope(struct loader *l, const struct node *value, void *draft);
+int calls_read_serial(struct loader *l, const struct node *value, void *draft);
+int calls_read_observe(struct loader *l, const struct node *value, void *draft);
+int calls_read_findings(struct loader *l, const struct node *value, void *draft);
+void calls_settle(struct loader *l, struct server_policy *server);
 
 /* tier.c */
 int tier_get(struct loader *l, unsigned level, const struct tier **ret_tier);

@@ -25,6 +25,11 @@ struct net_rule {
     bool port_written; /* rather than a default */
 };
 
+struct net_rules {
+    struct net_rule *items;
+    size_t count;
+};
+
 /* Reads HOST[:PORT]; leaves `private` and `at` zero. */
 int net_rule_parse(const char *text, struct net_rule *ret_rule, struct error *err);
 

@@ -1,11 +1,27 @@
 #include "base/text.h"
 #include "policy/loader.h"
 
+const char *const revision_names[] = { "2024-11-05", "2025-03-26", "2025-06-18",
+                                       "2025-11-25", "2026-07-28", NULL };
+const char *const roots_names[] = { "grants", "all", "none", NULL };
+const char *const conduct_names[] = { "read_only_wrote", "closed_world_connected", "idle_activity",
+                                      "credential_path", NULL };
+const char *const reaction_names[] = { "log", "withhold", "stop", NULL };
+
 static void paths_done(struct path_rules *rules)
 {
     FOR_EACH_IN (rule, rules)
         free(rule->path);
     free(rules->items);
+}
+
+static void tool_done(struct tool_rule *tool)
+{
+    free(tool->name);
+    strings_done(&tool->waive);
+    free(tool->network.items);
+    strings_done(&tool->network_args);
+    paths_done(&tool->write);
 }
 
 static void server_done(struct server_policy *server)
@@ -25,8 +41,11 @@ static void server_done(struct server_policy *server)
     }
     free(server->env.items);
     FOR_EACH_IN (tool, &server->tools)
-        free(tool->name);
+        tool_done(tool);
     free(server->tools.items);
+    free(server->pins_file);
+    strings_done(&server->waive);
+    free(server->approvers.items);
 }
 
 struct policy *policy_free(struct policy *policy)

@@ -1,5 +1,7 @@
 /* The policy: what flags, config files and tiers come to. Immutable once loaded. */
 #pragma once
+#include <sys/types.h>
+
 #include "base/alloc.h"
 #include "policy/net.h"
 
@@ -19,6 +21,7 @@ struct tier {
     unsigned level;
     char *name;
     bool write_tools, approve_calls;
+    bool scope_call;           /* the default for a server's `scope` */
     bool write_files, devices; /* `devices` covers host sockets too */
     enum egress_ceiling egress;
     unsigned syscall_sets;
@@ -49,12 +52,61 @@ enum access {
     ACCESS_WRITE,
 };
 
-struct tool_rule {
-    char *name;
-    bool deny;
-    enum access access;
+struct rate {
+    uint32_t calls, per_seconds; /* no calls: no limit */
     struct origin at;
 };
+
+struct tool_rule {
+    char *name;
+    bool deny, approve;
+    enum access access;
+    struct rate rate;
+    uint64_t timeout_ms;  /* zero: the server's */
+    struct strings waive; /* names of scan rules */
+
+    /* Grants that are open only during this tool's calls. */
+    struct net_rules network;
+    struct strings network_args; /* the NAME of each {{arg:NAME}} in `network` */
+    struct path_rules write;
+
+    struct origin at, network_args_at;
+};
+
+enum protocol_revision {
+    REVISION_2024_11_05 = 1 << 0,
+    REVISION_2025_03_26 = 1 << 1,
+    REVISION_2025_06_18 = 1 << 2,
+    REVISION_2025_11_25 = 1 << 3,
+    REVISION_2026_07_28 = 1 << 4,
+    REVISIONS_ALL = (1 << 5) - 1,
+};
+
+/* Which of the client's roots a server gets to see. */
+enum roots_policy {
+    ROOTS_GRANTS,
+    ROOTS_ALL,
+    ROOTS_NONE,
+};
+
+/* Ways in which what a server does can differ from what it declared. */
+enum conduct {
+    CONDUCT_READ_ONLY_WROTE,
+    CONDUCT_CLOSED_WORLD_CONNECTED,
+    CONDUCT_IDLE_ACTIVITY,
+    CONDUCT_CREDENTIAL_PATH,
+    CONDUCT_COUNT,
+};
+
+enum reaction {
+    REACT_LOG,
+    REACT_WITHHOLD,
+    REACT_STOP,
+};
+
+/* As a config spells them. Each ends in NULL; revisions go by bit number. */
+extern const char *const revision_names[], *const roots_names[];
+extern const char *const conduct_names[], *const reaction_names[];
 
 struct limits {
     uint64_t memory_bytes, processes;
@@ -71,7 +123,7 @@ struct server_policy {
     char *user; /* NULL: the caller */
     const struct tier *tier;
     struct path_rules read, write, hide;
-    LIST_OF(struct net_rule) network;
+    struct net_rules network;
     bool direct;
     bool require_ebpf;
     LIST_OF(struct env_rule) env;
@@ -79,6 +131,29 @@ struct server_policy {
     struct limits limits;
     struct origin at;
     struct origin tier_at, cwd_at, user_at, direct_at, require_at;
+
+    /* What the guard lets through. */
+    unsigned protocols; /* of enum protocol_revision */
+    bool sampling;
+    enum roots_policy roots;
+    bool hold_first_use;
+    char *pins_file; /* absolute, or NULL */
+    bool scan_results;
+    struct strings waive;    /* scan rules, for `instructions`, prompts and results */
+    bool strict;             /* an injection pattern refuses the call */
+    struct rate rate;        /* for each principal and tool */
+    struct rate server_rate; /* for all calls together */
+    uint64_t timeout_ms;     /* for each call; zero: none */
+    LIST_OF(uid_t) approvers;
+    struct origin protocols_at, sampling_at, roots_at, first_use_at, pins_at, scan_results_at;
+    struct origin waive_at, injection_at, timeout_at, approvers_at;
+
+    /* How the cell follows calls. */
+    bool scope_call; /* never under `exec`, whose command counts as one call */
+    bool serial;
+    bool observe_files;
+    enum reaction reactions[CONDUCT_COUNT];
+    struct origin scope_at, serial_at, observe_at, findings_at;
 };
 
 /* When the chain starts a new file, and which old files go. Zero keeps everything. */

@@ -12,11 +12,6 @@ static const struct limits default_limits = { .message_bytes = 64 * MIB,
                                               .depth = 128,
                                               .pending = 1024 };
 
-static struct server_policy *server_of(void *draft)
-{
-    return ((struct draft *)draft)->server;
-}
-
 static int read_string(struct loader *l, const struct node *value, char **field)
 {
     const char *text = NULL;
@@ -92,28 +87,19 @@ static int read_tier(struct loader *l, const struct node *value, void *draft)
     return r < 0 ? r : tier_get(l, (unsigned)level, &server_of(draft)->tier);
 }
 
-static int add_path(struct loader *l, const struct node *value, struct path_rules *rules)
-{
-    struct path_rule rule = { .at = value->at };
-    int r = value_path(l, value, &rule.path);
-    if (r == 0)
-        *list_add(rules) = rule;
-    return r;
-}
-
 static int read_read(struct loader *l, const struct node *value, void *draft)
 {
-    return add_path(l, value, &server_of(draft)->read);
+    return value_add_path(l, value, &server_of(draft)->read);
 }
 
 static int read_write(struct loader *l, const struct node *value, void *draft)
 {
-    return add_path(l, value, &server_of(draft)->write);
+    return value_add_path(l, value, &server_of(draft)->write);
 }
 
 static int read_hide(struct loader *l, const struct node *value, void *draft)
 {
-    return add_path(l, value, &server_of(draft)->hide);
+    return value_add_path(l, value, &server_of(draft)->hide);
 }
 
 static int read_user(struct loader *l, const struct node *value, void *draft)
@@ -127,48 +113,6 @@ static int read_require(struct loader *l, const struct node *value, void *draft)
     server_of(draft)->require_ebpf = true;
     server_of(draft)->require_at = value->at;
     return value_choice(l, value, (const char *[]){ "ebpf", NULL });
-}
-
-static int read_scope(struct loader *l, const struct node *value, unused void *draft)
-{
-    return value_choice(l, value, (const char *[]){ "server", NULL });
-}
-
-static int read_access(struct loader *l, const struct node *value, void *tool)
-{
-    int choice = value_choice(l, value, (const char *[]){ "read", "write", NULL });
-    ((struct tool_rule *)tool)->access = choice == 0 ? ACCESS_READ : ACCESS_WRITE;
-    return choice;
-}
-
-static const struct key tool_keys[] = {
-    { "access", .read = read_access },
-};
-static const struct section tool_section = SECTION("a tool", tool_keys);
-
-static int read_tool(struct loader *l, const struct node_pair *pair, struct tool_rule *tool)
-{
-    *tool = (struct tool_rule){ .name = xstrdup(pair->key->text), .at = pair->key->at };
-    l->key = tool->name;
-    if (strpbrk(tool->name, "*?"))
-        return load_fail(l, tool->at,
-                         "patterns are not expanded, so '%s' would match no tool; "
-                         "list each tool by its name",
-                         tool->name);
-    if (pair->value->kind == NODE_MAP)
-        return section_read(l, &tool_section, pair->value, tool);
-    int choice = value_choice(l, pair->value, (const char *[]){ "allow", "deny", NULL });
-    tool->deny = choice == 1;
-    return choice;
-}
-
-static int read_tools(struct loader *l, const struct node *value, void *draft)
-{
-    int r = value_map(l, value);
-    FOR_EACH_IN (pair, &value->pairs)
-        if ((r = read_tool(l, pair, list_add(&server_of(draft)->tools))) < 0)
-            break;
-    return r;
 }
 
 static int read_memory(struct loader *l, const struct node *value, void *draft)
@@ -211,7 +155,7 @@ static int read_pending(struct loader *l, const struct node *value, void *draft)
 static const struct key limit_keys[] = {
     { "memory", .read = read_memory },   { "processes", .read = read_processes },
     { "message", .read = read_message }, { "depth", .read = read_depth },
-    { "pending", .read = read_pending },
+    { "pending", .read = read_pending }, { "rate", .read = calls_read_server_rate },
 };
 static const struct section limit_section = SECTION("limits", limit_keys);
 
@@ -238,9 +182,24 @@ static const struct key server_keys[] = {
       .flag = "--user", "NAME", "The account to run it as, when toolcell is root" },
     { "require", .read = read_require, .list = true,
       .flag = "--require", "ebpf", "Refuse to start without eBPF" },
-    { "scope", .read = read_scope,
-      .flag = "--scope", "server", "Keep grants open while it runs (the default)" },
-    { "tools", .read = read_tools },
+    { "scope", .read = calls_read_scope,
+      .flag = "--scope", "server|call", "Keep grants open while it runs, or only during calls" },
+    { "rate", .read = calls_read_rate,
+      .flag = "--rate", "N/min", "The most calls to each tool (default 600/min), or none" },
+    { "timeout", .read = calls_read_timeout },
+    { "serial", .read = calls_read_serial },
+    { "observe", .read = calls_read_observe },
+    { "findings", .read = calls_read_findings },
+    { "protocols", .read = calls_read_protocols },
+    { "sampling", .read = calls_read_sampling },
+    { "roots", .read = calls_read_roots },
+    { "first_use", .read = calls_read_first_use },
+    { "pins", .read = calls_read_pins },
+    { "scan_results", .read = calls_read_scan_results },
+    { "waive", .read = calls_read_waive, .list = true },
+    { "injection", .read = calls_read_injection },
+    { "approvers", .read = calls_read_approver, .list = true },
+    { "tools", .read = tools_read },
     { "limits", .section = &limit_section },
 };
 /* clang-format on */
@@ -290,11 +249,6 @@ static int apply_tier(struct loader *l, struct server_policy *server)
         server->limits.memory_bytes = server->tier->memory_bytes;
     if (!server->limits.processes_chosen)
         server->limits.processes = server->tier->processes;
-
-    FOR_EACH_IN (tool, &server->tools)
-        if (tool->access == ACCESS_WRITE &&
-            (r = tier_require(l, server->tier, POWER_WRITE_TOOLS, tool->at, "'access: write'")) < 0)
-            return r;
     return 0;
 }
 
@@ -305,6 +259,7 @@ int server_read(struct loader *l, const struct node *name, const struct node *no
     int r = 0;
 
     server->limits = default_limits;
+    calls_init(server);
     if (node) {
         server->at = name->at;
         l->key = "a server's name";
@@ -323,8 +278,9 @@ int server_read(struct loader *l, const struct node *name, const struct node *no
         return load_fail(l, server->at, "no program to run; %s",
                          node ? "add one, as in 'command: [node, server.js]'" : "name it after --");
 
-    if ((r = apply_tier(l, server)) < 0 || (r = egress_check(l, &draft)) < 0 ||
-        (r = grants_check(l, server)) < 0)
+    if ((r = apply_tier(l, server)) < 0 || (r = tools_check(l, server)) < 0 ||
+        (r = egress_check(l, &draft)) < 0 || (r = grants_check(l, server)) < 0)
         return r;
+    calls_settle(l, server);
     return unenforced_check_server(l, server);
 }

@@ -26,6 +26,11 @@ static int read_approve(struct loader *l, const struct node *value, void *target
     return value_bool(l, value, &((struct tier *)target)->approve_calls);
 }
 
+static int read_scope(struct loader *l, const struct node *value, void *target)
+{
+    return value_scope(l, value, &((struct tier *)target)->scope_call);
+}
+
 static int read_files(struct loader *l, const struct node *value, void *target)
 {
     struct tier *tier = target;
@@ -93,6 +98,7 @@ static const struct key tier_keys[] = {
     { "name", .read = read_name, .required = true },
     { "tools", .read = read_tools, .required = true },
     { "approve", .read = read_approve, .required = true },
+    { "scope", .read = read_scope },
     { "files", .read = read_files, .required = true },
     { "egress", .read = read_egress, .required = true },
     { "syscalls", .section = &syscall_section, .required = true },

@@ -6,15 +6,12 @@
 #define REMOVE "remove it"
 #define STDIO_ONLY "remove it, and connect over stdio"
 #define WHOLE_HOST "remove it to allow every request to the host, or remove the rule"
-#define MOVE_UP "grant it to the whole server instead"
 #define DENY_TOOL "remove it, or deny the tool"
 
 const struct unenforced unenforced_settings[] = {
     { "the top level", "agent", .fix = "Heddle files do not load; list commands under 'servers'" },
     { "the top level", "principals", .fix = STDIO_ONLY },
-    { "a server", "scope", "call", .fix = "use 'server', which keeps grants open between calls" },
     { "a server", "require", "signed", .fix = REMOVE },
-    { "a server", "rate", .flag = "--rate", .fix = REMOVE },
     { "a server", "until", .flag = "--until", .fix = REMOVE },
     { "a server", "profile", .flag = "--profile", .fix = "write out the grants instead" },
     { "a server", "consumes", .fix = REMOVE },
@@ -22,9 +19,6 @@ const struct unenforced unenforced_settings[] = {
     { "a network rule", "paths", .fix = WHOLE_HOST },
     { "a variable", "secret", .fix = "leave the value empty to pass toolcell's own variable on" },
     { "a tool", "args", .fix = DENY_TOOL },
-    { "a tool", "approve", .fix = DENY_TOOL },
-    { "a tool", "network", .fix = MOVE_UP },
-    { "a tool", "write", .fix = MOVE_UP },
     { .flag = "--listen", .fix = STDIO_ONLY },
     { .flag = "--no-auth", .fix = STDIO_ONLY },
     { 0 },
@@ -66,17 +60,26 @@ int unenforced_check_flag(const char *flag, struct error *err)
     return 0;
 }
 
+static struct origin first_egress(const struct server_policy *server)
+{
+    if (server->network.count > 0)
+        return server->network.items[0].at;
+    FOR_EACH_IN (tool, &server->tools) {
+        if (tool->network.count > 0)
+            return tool->network.items[0].at;
+        if (tool->network_args.count > 0)
+            return tool->network_args_at;
+    }
+    return (struct origin){ 0 };
+}
+
 int unenforced_check_server(struct loader *l, const struct server_policy *server)
 {
     const struct tier *tier = server->tier;
+    struct origin egress_at = first_egress(server);
 
-    if (tier->approve_calls && l->request->use != USE_EXEC)
-        return load_fail(l, server->tier_at,
-                         "at tier %u a person approves each call, which " NOT_ENFORCED
-                         "; use a lower tier, or 'toolcell exec' for a command without MCP",
-                         tier->level);
-    if (tier->egress == EGRESS_HTTP_READ && server->network.count > 0)
-        return load_fail(l, server->network.items[0].at,
+    if (tier->egress == EGRESS_HTTP_READ && egress_at.text)
+        return load_fail(l, egress_at,
                          "tier %u allows only GET, HEAD and OPTIONS, which " NOT_ENFORCED
                          "; remove the rule, or use tier %u",
                          tier->level, GREATER(tier->level + 1, TIER_DEFAULT));
