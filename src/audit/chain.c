@@ -132,11 +132,11 @@ static int append_locked(struct chain *chain, bool starts_run, struct error *err
     if (r < 0)
         return r;
     uint64_t seq = t->head.tip.seq + 1;
-    if (starts_run && (r = head_hold_run(t->head_fd, seq)) < 0)
+    if (starts_run && (r = head_hold_run(t->writer.fd, seq)) < 0)
         return error_code(err, r, "cannot lock %s/" AUDIT_DIR "/" HEAD_FILE, t->state_dir);
     r = tail_write(t, &chain->line, err);
     if (starts_run && r < 0)
-        head_release_run(t->head_fd, seq);
+        head_release_run(t->writer.fd, seq);
     return r;
 }
 

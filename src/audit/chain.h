@@ -7,7 +7,8 @@
 struct chain;
 
 /* Creates what is missing beneath `state_dir`. From then on only `state_dir` is touched. A forked
- * child must close the descriptors, or it keeps the locks of a parent that was killed. */
+ * child must not use the chain, and must close its descriptors: they keep the parent's locks alive.
+ * Handles SIGBUS, which must stay unblocked. */
 int chain_open(const char *state_dir, const struct retention *retention, struct chain **ret_chain,
                struct error *err);
 

@@ -1,7 +1,11 @@
-/* The head: a small file beside the records that says where the chain ends. Its bytes also carry
- * the locks, which the kernel drops with their holder: byte 0 is held by whoever is writing, and
- * byte N by the run whose `start` record is number N. */
+/* The head: a small file beside the records that says where the chain ends, and who is writing.
+ *
+ * Writers share it as memory, so neither the lock nor an update costs a system call. Each also
+ * holds a kernel lock on a byte far past the file's end, which goes when its holder does: that
+ * shows who is alive, across pid namespaces and reboots. */
 #pragma once
+#include <signal.h>
+
 #include "base/hash.h"
 
 #define HEAD_FILE "head"
@@ -17,7 +21,7 @@ struct position {
 
 /* Stored as it is, little-endian. */
 struct head {
-    char magic[16];
+    uint64_t generation;
     uint64_t file;         /* the current file, by the number of its first record */
     int64_t file_begun_s;  /* since the epoch */
     struct position tip;   /* may lag, if a writer was killed between a record and this */
@@ -28,9 +32,9 @@ struct head {
 
 void head_init(struct head *head);
 
-/* Needs no lock. -ENODATA if the file is empty, -EPROTONOSUPPORT for a later format, -EBADMSG. */
+/* Needs no lock. -ENODATA if none was written yet, -EPROTONOSUPPORT for a later format, -EBADMSG.
+ */
 int head_read(int fd, struct head *ret_head);
-int head_write(int fd, struct head *head);
 
 /* Leaves zeroes if the kernel does not tell. */
 void head_this_boot(char ret_boot[BOOT_ID_LEN]);
@@ -38,9 +42,23 @@ void head_this_boot(char ret_boot[BOOT_ID_LEN]);
 /* Whether records after `saved` may have been lost with the page cache. */
 bool head_is_of_earlier_boot(const struct head *head, const char boot[BOOT_ID_LEN]);
 
-int head_lock(int fd, unsigned timeout_ms); /* -ETIMEDOUT */
-void head_unlock(int fd);
+/* Start from `{ .fd = FD }`, which it then owns. It must not move once locked. */
+struct head_writer {
+    int fd;
+    uint64_t id;
+    struct head_page *page;
+    volatile sig_atomic_t faulted;
+    struct head_writer *next;
+};
 
+/* The first call takes over SIGBUS, which is how a mapping reports a full disk or a cut file. */
+int head_lock(struct head_writer *w, unsigned timeout_ms); /* -ETIMEDOUT */
+int head_load(struct head_writer *w, struct head *ret_head);
+int head_store(struct head_writer *w, struct head *head);
+void head_unlock(struct head_writer *w);
+void head_writer_done(struct head_writer *w);
+
+/* A run is known by the number of its `start` record. */
 int head_hold_run(int fd, uint64_t start_seq);
 void head_release_run(int fd, uint64_t start_seq);
 bool head_run_is_alive(int fd, uint64_t start_seq);

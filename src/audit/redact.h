@@ -8,5 +8,5 @@ void redact_text(struct buf *out, struct buf *scratch, struct span text);
 /* `strings` ends in NULL. In an argv, a secret may also be the word after a flag. */
 void redact_strings(struct buf *out, struct buf *scratch, char *const *strings, bool is_argv);
 
-/* `json` is a value that the scanner accepted. */
+/* `json` is a value that the scanner accepted, without white space around it. */
 void redact_json(struct buf *out, struct buf *scratch, struct span json);

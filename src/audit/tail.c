@@ -18,17 +18,19 @@ static int cannot_write(const struct tail *t, int code, struct error *err)
     return error_code(err, code, "cannot write the audit log in %s/" AUDIT_DIR, t->state_dir);
 }
 
-/* Asking for times too would make the kernel stamp, and journal, every following write. */
-static int look(int dir_fd, const char *path, struct statx *ret_stat)
+/* -ENOENT once the file is unlinked. Asking for its times too, as fstat() does, would make the
+ * kernel stamp and journal every following write. */
+static int look(int fd, struct statx *ret_stat)
 {
-    int flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
-    return statx(dir_fd, path, flags, STATX_INO | STATX_SIZE, ret_stat) < 0 ? negative_errno() : 0;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_NLINK | STATX_SIZE, ret_stat) < 0)
+        return negative_errno();
+    return ret_stat->stx_nlink > 0 ? 0 : -ENOENT;
 }
 
 static int store_head(struct tail *t, struct head *head)
 {
     memcpy(head->boot, t->boot, BOOT_ID_LEN);
-    int r = head_write(t->head_fd, head);
+    int r = head_store(&t->writer, head);
     if (r == 0)
         t->head = *head;
     return r;
@@ -104,14 +106,13 @@ static int write_finding(struct tail *t, const char *rule, const char *detail, s
 static int open_file(struct tail *t, struct statx *ret_stat)
 {
     close_fdp(&t->file_fd);
-    files_name(t->head.file, stpcpy(t->file_path, AUDIT_DIR "/"));
+    files_name(t->head.file, t->file_name);
     int flags = OPEN_FLAGS | (t->head.saved.offset == 0 ? O_CREAT : 0);
-    scoped(close_fdp) int fd = openat(t->state_fd, t->file_path, flags, 0600);
-    int r = fd < 0 ? negative_errno() : look(fd, "", ret_stat);
+    scoped(close_fdp) int fd = openat(t->dir_fd, t->file_name, flags, 0600);
+    int r = fd < 0 ? negative_errno() : look(fd, ret_stat);
     if (r < 0)
         return r;
     t->file = t->head.file;
-    t->file_inode = ret_stat->stx_ino;
     t->file_fd = take_fd(&fd);
     return 0;
 }
@@ -127,19 +128,20 @@ int tail_next_file(struct tail *t, struct error *err)
     next.saved = next.tip;
     int r = store_head(t, &next);
     if (r == 0)
-        r = fdatasync(t->head_fd) < 0 ? negative_errno() : open_file(t, &st);
+        r = fdatasync(t->writer.fd) < 0 ? negative_errno() : open_file(t, &st);
     if (r < 0)
         return cannot_write(t, r, err);
     if (st.stx_size > 0)
-        return error_set(err, -EEXIST, "%s/%s holds lines that are not of the chain; move it aside",
-                         t->state_dir, t->file_path);
+        return error_set(err, -EEXIST,
+                         "%s/" AUDIT_DIR "/%s holds lines that are not of the chain; move it aside",
+                         t->state_dir, t->file_name);
     return 0;
 }
 
 static int step_around_damage(struct tail *t, struct error *err)
 {
     scoped(freep) char *detail =
-        xasprintf("%s was changed or removed; run 'toolcell verify'", t->file_path);
+        xasprintf("%s was changed or removed; run 'toolcell verify'", t->file_name);
     int r = tail_next_file(t, err);
     return r < 0 ? r : write_finding(t, "log-damaged", detail, err);
 }
@@ -220,19 +222,16 @@ static int was_replaced(const struct tail *t, struct error *err)
 
 static int catch_up(struct tail *t, uint64_t known_seq, struct error *err)
 {
-    struct statx st, held;
+    struct statx st;
 
-    int r = head_read(t->head_fd, &t->head);
+    int r = head_load(&t->writer, &t->head);
     if (r < 0)
         return bad_head(t, r, err);
     if (t->head.tip.seq < known_seq)
         return was_replaced(t, err);
 
-    /* By its path, since the descriptor stays good when the file is moved or unlinked. */
-    if (t->file_fd < 0 || t->file != t->head.file || look(t->state_fd, t->file_path, &st) < 0 ||
-        st.stx_ino != t->file_inode) {
-        if (look(t->state_fd, AUDIT_DIR "/" HEAD_FILE, &st) < 0 ||
-            look(t->head_fd, "", &held) < 0 || st.stx_ino != held.stx_ino)
+    if (t->file_fd < 0 || t->file != t->head.file || look(t->file_fd, &st) < 0) {
+        if (look(t->writer.fd, &st) < 0)
             return was_replaced(t, err);
         r = open_file(t, &st);
         if (r < 0)
@@ -243,7 +242,7 @@ static int catch_up(struct tail *t, uint64_t known_seq, struct error *err)
 
 static int take_lock(struct tail *t, struct error *err)
 {
-    int r = head_lock(t->head_fd, t->stalled ? STALLED_TIMEOUT_MS : LOCK_TIMEOUT_MS);
+    int r = head_lock(&t->writer, t->stalled ? STALLED_TIMEOUT_MS : LOCK_TIMEOUT_MS);
     t->stalled = r == -ETIMEDOUT;
     if (t->stalled)
         return error_set(err, r,
@@ -270,7 +269,7 @@ int tail_lock(struct tail *t, struct error *err)
 
 void tail_unlock(struct tail *t)
 {
-    head_unlock(t->head_fd);
+    head_unlock(&t->writer);
 }
 
 int tail_flush(struct tail *t, struct error *err)
@@ -308,10 +307,10 @@ static int begin_chain(struct tail *t, struct error *err)
     head_init(&head);
     int r = store_head(t, &head);
     if (r == 0)
-        r = fdatasync(t->head_fd) < 0 ? negative_errno() : open_file(t, &st);
+        r = fdatasync(t->writer.fd) < 0 ? negative_errno() : open_file(t, &st);
     if (r < 0)
         return cannot_write(t, r, err);
-    if (look(t->state_fd, KEY_FILE, &st) < 0)
+    if (faccessat(t->state_fd, KEY_FILE, F_OK, 0) < 0)
         return 0;
     return write_finding(t, "log-restarted", "an earlier chain was moved or removed", err);
 }
@@ -319,7 +318,7 @@ static int begin_chain(struct tail *t, struct error *err)
 /* The head comes first, so a key without a head shows that there once was a chain. */
 static int load_or_create(struct tail *t, struct error *err)
 {
-    int r = head_read(t->head_fd, &t->head);
+    int r = head_load(&t->writer, &t->head);
     if (r < 0)
         r = r == -ENODATA ? begin_chain(t, err) : bad_head(t, r, err);
     if (r < 0)
@@ -350,19 +349,25 @@ static int open_folder(struct tail *t)
 
 int tail_init(struct tail *t, const char *state_dir, struct error *err)
 {
-    *t = (struct tail){ .state_fd = -1, .dir_fd = -1, .head_fd = -1, .file_fd = -1 };
+    *t = (struct tail){ .state_fd = -1, .dir_fd = -1, .writer.fd = -1, .file_fd = -1 };
     t->state_dir = xstrdup(state_dir);
     head_this_boot(t->boot);
 
     int r = open_folder(t);
     if (r < 0)
         return cannot_write(t, r, err);
-    t->head_fd = openat(t->dir_fd, HEAD_FILE, OPEN_FLAGS);
-    if (t->head_fd < 0 && errno == ENOENT)
-        t->head_fd = openat(t->dir_fd, HEAD_FILE, OPEN_FLAGS | (has_files(t) ? 0 : O_CREAT), 0600);
-    if (t->head_fd < 0)
+    t->writer.fd = openat(t->dir_fd, HEAD_FILE, OPEN_FLAGS);
+    /* Another process may make both the head and a file between these two looks. */
+    if (t->writer.fd < 0 && errno == ENOENT)
+        t->writer.fd =
+            openat(t->dir_fd, HEAD_FILE, OPEN_FLAGS | (has_files(t) ? 0 : O_CREAT), 0600);
+    if (t->writer.fd < 0)
         return bad_head(t, negative_errno(), err);
 
+    /* A later format may lock differently. */
+    r = head_read(t->writer.fd, &t->head);
+    if (r < 0 && r != -ENODATA)
+        return bad_head(t, r, err);
     r = take_lock(t, err);
     if (r < 0)
         return r;
@@ -376,7 +381,7 @@ int tail_init(struct tail *t, const char *state_dir, struct error *err)
 void tail_done(struct tail *t)
 {
     close_fdp(&t->file_fd);
-    close_fdp(&t->head_fd);
+    head_writer_done(&t->writer);
     close_fdp(&t->dir_fd);
     close_fdp(&t->state_fd);
     key_done(&t->key);

@@ -10,7 +10,8 @@
 
 struct tail {
     char *state_dir;
-    int state_fd, dir_fd, head_fd;
+    int state_fd, dir_fd;
+    struct head_writer writer;
     struct key key;
     char boot[BOOT_ID_LEN];
     struct head head; /* current while locked */
@@ -18,8 +19,8 @@ struct tail {
     struct line note; /* for the chain's own records */
 
     int file_fd;
-    uint64_t file, file_inode;
-    char file_path[sizeof(AUDIT_DIR) + FILE_NAME_SIZE]; /* from the state folder */
+    uint64_t file;
+    char file_name[FILE_NAME_SIZE];
 };
 
 /* Needs tail_done() even if it fails. */

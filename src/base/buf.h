@@ -20,6 +20,11 @@ static inline bool span_is(struct span s, const char *text)
     return s.len == strlen(text) && (s.len == 0 || memcmp(s.data, text, s.len) == 0);
 }
 
+static inline bool span_is_any_case(struct span s, const char *text)
+{
+    return s.len == strlen(text) && (s.len == 0 || strncasecmp(s.data, text, s.len) == 0);
+}
+
 /* Start from `{ .max = N }`. A write that would pass the ceiling adds nothing and sets `full`, as
  * does every later one, so a run of writes needs one check at its end. */
 struct buf {
