@@ -5,10 +5,13 @@
 
 #include "audit/redact.h"
 #include "base/text.h"
+#include "mcp/json.h"
 
 #define SEQ_KEY "{\"seq\":"
 #define TIME_KEY ",\"time\":\""
 #define PREV_KEY "\",\"prev\":\""
+#define VERSION ",\"v\":1"
+#define TYPE_KEY VERSION ",\"type\":\""
 #define MAX_DIGITS 20
 #define LINK_ROOM \
     (sizeof(SEQ_KEY TIME_KEY PREV_KEY "\"") + MAX_DIGITS + LINE_TIME_LEN + HASH_HEX_LEN)
@@ -63,6 +66,21 @@ bool line_read_link(struct span line, struct link *ret_link)
     *ret_link =
         (struct link){ seq, stamp, prev, { prev + HASH_HEX_LEN + 1, line.len - at - fixed } };
     return true;
+}
+
+bool line_has_type(const struct link *link, enum record_type type)
+{
+    size_t at = strlen(TYPE_KEY), len = strlen(types[type]);
+    return link->rest.len > at + len && link->rest.data[at + len] == '"' &&
+           memcmp(link->rest.data + at, types[type], len) == 0 &&
+           memcmp(link->rest.data, TYPE_KEY, at) == 0;
+}
+
+struct span line_object(struct span line)
+{
+    struct jtext_scan scan = { .max_depth = JTEXT_MAX_DEPTH };
+    bool is_object = jtext_scan(line, &scan) == 0 && jtext_type(scan.value) == JTEXT_OBJECT;
+    return is_object ? scan.value : (struct span){ NULL, 0 };
 }
 
 /* These two write leftwards from `end`, and return where they got to. */
@@ -146,7 +164,7 @@ void line_encode(struct line *line, const struct record *record, const char *arg
     buf_reserve(out, LINK_ROOM);
     buf_commit(out, LINK_ROOM);
 
-    buf_puts(out, ",\"v\":1");
+    buf_puts(out, VERSION);
     put_word(out, "type", types[record->type]);
     put_word(out, "source", sources[record->source]);
     put_field(line, field_text("server", record->server));

@@ -16,6 +16,12 @@ struct link {
 /* Whether `line` starts as a record does. */
 bool line_read_link(struct span line, struct link *ret_link);
 
+/* Tells by the place of the field, without parsing. */
+bool line_has_type(const struct link *link, enum record_type type);
+
+/* The line as JSON, or an absent value if it is no JSON object. */
+struct span line_object(struct span line);
+
 /* Start from zero. Allocates only when a line is longer than all before it. */
 struct line {
     struct buf text, scratch;

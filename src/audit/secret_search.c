@@ -5,6 +5,7 @@
 
 #define MAX_NAME 96
 #define MAX_AUTHORITY 300 /* a host and port are shorter, so what is longer holds a password */
+#define SHORTEST_TOKEN 15
 #define BLANKS " \t\r\n"
 
 /* A token is a prefix, then at least so many characters of a word or of `also`. */
@@ -116,7 +117,7 @@ static size_t word_end(const struct secret_search *s, size_t at, const char *als
 static struct span token_at(const struct secret_search *s, size_t at)
 {
     FOR_EACH (shape, shapes) {
-        if (shape->prefix[0] != s->text.data[at] || !has_at(s, at, shape->prefix))
+        if (memcmp(shape->prefix, s->text.data + at, 2) != 0 || !has_at(s, at, shape->prefix))
             continue;
         size_t body = at + strlen(shape->prefix), end = word_end(s, body, shape->also);
         if (end - body >= shape->least)
@@ -310,9 +311,11 @@ static struct span step(struct secret_search *s)
     char c = s->text.data[at];
 
     if (is_alnum(c)) {
-        while (is_alnum(peek(s, s->at)))
-            s->at++;
-        return token_at(s, at);
+        size_t end = at + 1;
+        while (is_alnum(peek(s, end)))
+            end++;
+        s->at = end;
+        return s->text.len - at < SHORTEST_TOKEN ? between(s, at, at) : token_at(s, at);
     }
     if (c == '-')
         return private_key_at(s, at);

@@ -14,6 +14,8 @@ static const struct {
     { "run", cmd_run, "Supervise an MCP server in a cell" },
     { "exec", cmd_exec, "Run any command in a cell" },
     { "check", cmd_check, "Validate a policy, and print it with the origin of each rule" },
+    { "log", cmd_log, "Show the calls, and what each did" },
+    { "verify", cmd_verify, "Check that the log was not altered" },
     { "doctor", cmd_doctor, "Show which layers work on this host, and how to fix the rest" },
 };
 
