@@ -5,6 +5,7 @@
 #include <linux/sched.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -266,6 +267,10 @@ int assemble(const struct cell_spec *spec, struct uplink *link, const int *fds,
 {
     struct job job = { .spec = spec, .link = link, .fds = fds };
     struct error obstacle;
+
+    /* Programs open their streams again, as /dev/stdout, and these pipes are root's. */
+    for (int i = CELL_STDIN; spec->other_user && i <= CELL_STDERR; i++)
+        fchmod(fds[i], 0666);
 
     int r = attempt(&job, true, err);
     if (r < 0 && job.namespaces_failed) {

@@ -1,8 +1,10 @@
 #include "cell/system.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 
+#include "base/fd.h"
 #include "base/path.h"
 
 static const char *const trees[] = {
@@ -53,8 +55,15 @@ void system_host_paths(struct strings *paths)
 
 void system_hidden_paths(struct strings *paths)
 {
-    strings_add(paths, "/usr/etc/npmrc");
-    strings_add(paths, "/usr/local/etc/npmrc");
+    static const char *const npm_settings[] = { "/usr/etc/npmrc", "/usr/local/etc/npmrc" };
+
+    FOR_EACH (path, npm_settings) {
+        scoped(buf_done) struct buf text = { .max = MIB };
+        file_read(AT_FDCWD, *path, &text);
+        if (strstr(buf_text(&text), "_auth") || strstr(buf_text(&text), "_password") ||
+            strchr(buf_text(&text), '@'))
+            strings_add(paths, *path);
+    }
 }
 
 static const struct {

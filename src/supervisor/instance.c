@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -313,7 +312,6 @@ void instance_stop(struct instance *in, const char *reason, unsigned grace_ms)
     event_add(in->stopping, &grace);
 }
 
-/* The server may be another user, and may open its streams again through /dev/stdout. */
 static int make_pipe(int *ret_read, int *ret_write)
 {
     int ends[2];
@@ -321,7 +319,7 @@ static int make_pipe(int *ret_read, int *ret_write)
         return negative_errno();
     *ret_read = ends[0];
     *ret_write = ends[1];
-    return fchmod(ends[0], 0666) < 0 ? negative_errno() : 0;
+    return 0;
 }
 
 int instance_new(const struct instance_config *config, struct instance **ret_instance,

@@ -54,7 +54,7 @@ static void record(const struct refusals *r, const struct kind *kind, uint64_t c
         detail =
             kind->detail == AF_UNIX ? xstrdup("AF_UNIX") : xasprintf("family %u", kind->detail);
     struct record action = {
-        .type = RECORD_SYSCALL,
+        .type = is_exec(kind->number) ? RECORD_EXEC : RECORD_SYSCALL,
         .source = SOURCE_SECCOMP,
         .target = name,
         .verdict = VERDICT_DENY,

@@ -69,7 +69,8 @@ static inline void grant_write(const char *path)
 
 static inline void configure(const char *name, const char *value)
 {
-    *list_add(&server.env) = (struct env_rule){ at(name), value ? at(value) : NULL };
+    *list_add(&server.env) =
+        (struct env_rule){ .name = at(name), .value = value ? at(value) : NULL };
 }
 
 static inline int try_words(const char *const words[])
