@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #include "base/alloc.h"
@@ -167,4 +168,9 @@ char *text_trim(char *s)
     for (char *end = strchr(s, '\0'); end > s && strchr(space, end[-1]);)
         *--end = '\0';
     return s;
+}
+
+bool text_is_percent_escape(const char *s)
+{
+    return s[0] == '%' && isxdigit((unsigned char)s[1]) && isxdigit((unsigned char)s[2]);
 }

@@ -26,6 +26,9 @@ int text_number(const char *s, uint64_t max, uint64_t *ret_value);
 const char *text_after(const char *s, const char *prefix);
 bool text_ends(const char *s, const char *suffix);
 
+/* Whether `s` starts with % and two hex digits. */
+bool text_is_percent_escape(const char *s);
+
 /* Cuts ASCII white space off the end, in place, and returns where the rest starts. */
 char *text_trim(char *s);
 

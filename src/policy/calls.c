@@ -25,16 +25,13 @@ static int read_revision(struct loader *l, const struct node *value, void *proto
 
 int calls_read_protocols(struct loader *l, const struct node *value, void *draft)
 {
-    static const struct key each = { "protocols", .read = read_revision, .list = true };
+    static const struct key each = { "protocols", .read = read_revision, .list = true,
+                                     .filled = true };
     struct server_policy *server = server_of(draft);
 
     server->protocols = 0;
     server->protocols_at = value->at;
-    int r = key_read(l, &each, value, &server->protocols);
-    if (r >= 0 && server->protocols == 0)
-        return load_fail(l, value->at,
-                         "with no protocol, no client could connect; list one, or remove the key");
-    return r;
+    return key_read(l, &each, value, &server->protocols);
 }
 
 int calls_read_sampling(struct loader *l, const struct node *value, void *draft)

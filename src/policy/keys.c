@@ -79,7 +79,13 @@ int key_read(struct loader *l, const struct key *key, const struct node *value, 
     l->key = key->name;
     if (key->section)
         return section_read(l, key->section, value, target);
-    if (key->list && value->kind == NODE_NULL && !text_is(value->text, "~"))
+    bool empty = value->kind == NODE_NULL ? !text_is(value->text, "~")
+                                          : value->kind == NODE_LIST && value->items.count == 0;
+    if (key->filled && empty)
+        return load_fail(l, value->at,
+                         "'%s' is empty, so it would allow nothing; add an item, or remove the key",
+                         key->name);
+    if (key->list && empty)
         return 0;
     if (!key->list || value->kind != NODE_LIST)
         return key->read(l, value, target);

@@ -10,6 +10,7 @@ struct key {
     int (*read)(struct loader *l, const struct node *value, void *target);
     const struct section *section; /* instead of `read`: a mapping with the same target */
     bool list;                     /* `read` gets each item; one item may stand for the list */
+    bool filled; /* a list that must have an item, since an empty one would read as no rule */
     bool required;
     bool confidential;                 /* a flag's origin stops before any '=' in its value */
     const char *flag, *operand, *help; /* "--write", "PATH", and a line for --help */
@@ -35,8 +36,10 @@ int section_read(struct loader *l, const struct section *section, const struct n
 int key_read(struct loader *l, const struct key *key, const struct node *value, void *target);
 
 /* Each fails with what `l->key` takes. */
+int value_expected(struct loader *l, const struct node *node, const char *what);
 int value_map(struct loader *l, const struct node *node);
 int value_text(struct loader *l, const struct node *node, const char **ret_text); /* not empty */
+int value_string(struct loader *l, const struct node *node, char **field);        /* replaces it */
 int value_bool(struct loader *l, const struct node *node, bool *ret_value);
 int value_number(struct loader *l, const struct node *node, uint64_t min, uint64_t max,
                  uint64_t *ret_value);
@@ -46,6 +49,12 @@ int value_path(struct loader *l, const struct node *node, char **ret_path); /* a
 int value_access(struct loader *l, const struct node *node, enum access *ret_access);
 int value_rate(struct loader *l, const struct node *node, struct rate *ret_rate); /* or `none` */
 int value_duration(struct loader *l, const struct node *node, uint64_t *ret_ms);  /* `none` is 0 */
+
+/* What these return is allocated. A name's `node` is a key. */
+int value_tool_name(struct loader *l, const struct node *node, char **ret_name);
+int value_arg_name(struct loader *l, const struct node *node, char **ret_name);
+int value_literal(struct loader *l, const struct node *node, struct literal *ret_literal);
+int value_decimal(struct loader *l, const struct node *node, char **ret_text);
 
 /* Each appends one item. */
 int value_add_text(struct loader *l, const struct node *node, struct strings *texts);

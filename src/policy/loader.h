@@ -53,6 +53,9 @@ int egress_read_tool_rule(struct loader *l, const struct node *value, void *draf
 int egress_read_direct(struct loader *l, const struct node *value, void *draft);
 int egress_check(struct loader *l, const struct draft *draft);
 int grants_check(struct loader *l, const struct server_policy *server);
+int principals_read_rule(struct loader *l, const struct node *value, void *draft);
+int escalation_read_rule(struct loader *l, const struct node *value, void *draft);
+int args_read(struct loader *l, const struct node *map, struct arg_rules *rules);
 int tools_read(struct loader *l, const struct node *value, void *draft);
 int tools_check(struct loader *l, const struct server_policy *server);
 

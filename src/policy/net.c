@@ -1,5 +1,6 @@
 #include "policy/net.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -45,22 +46,27 @@ static int split(char *text, struct parts *ret_parts, struct error *err)
     return 0;
 }
 
-/* Narrows a URL to its authority, and takes the default port from its scheme. */
-static int strip_url(char **text, uint16_t *port, bool *ret_has_path, struct error *err)
+static uint16_t scheme_port(const char *name)
 {
     static const struct {
         const char *name;
         uint16_t port;
     } schemes[] = { { "https", 443 }, { "wss", 443 }, { "http", 80 }, { "ws", 80 } };
 
+    FOR_EACH (scheme, schemes)
+        if (strcasecmp(name, scheme->name) == 0)
+            return scheme->port;
+    return 0;
+}
+
+/* Narrows a URL to its authority, and takes the default port from its scheme. */
+static int strip_url(char **text, uint16_t *port, bool *ret_has_path, struct error *err)
+{
     char *separator = strstr(*text, "://");
     if (!separator)
         return 0;
     *separator = '\0';
-    *port = 0;
-    FOR_EACH (scheme, schemes)
-        if (strcasecmp(*text, scheme->name) == 0)
-            *port = scheme->port;
+    *port = scheme_port(*text);
 
     *text = separator + 3;
     if (strchr(*text, '@'))
@@ -184,6 +190,40 @@ int net_rule_parse(const char *text, struct net_rule *ret_rule, struct error *er
                          rule.text);
     *ret_rule = rule;
     return 0;
+}
+
+static const char *authority_fault(const char *authority)
+{
+    if (strchr(authority, '@'))
+        return "it has a user or password; remove them";
+    for (const char *c = authority; *c; c++)
+        if (!isalnum((unsigned char)*c) && !strchr(".-_:[]", *c))
+            return "its host is not plain ASCII; write a name or address, in xn-- form if need be";
+    if (*authority != '[' && strchr(authority, ':') != strrchr(authority, ':'))
+        return "its host has several colons; put brackets around an IPv6 address";
+    return NULL;
+}
+
+int net_rule_from_url(struct span url, struct net_rule *ret_rule, struct error *err)
+{
+    for (size_t i = 0; i < url.len; i++)
+        if ((unsigned char)url.data[i] <= ' ' || url.data[i] == 0x7f || url.data[i] == '\\')
+            return error_set(
+                err, -EINVAL,
+                "it has a space, a backslash or a control character; percent-encode it");
+
+    scoped(freep) char *scheme = xstrndup(url.data ?: "", url.len);
+    char *rest = cut(scheme, ':');
+    if (!rest || !text_after(rest, "//") || scheme_port(scheme) == 0)
+        return error_set(err, -EINVAL, "it must start with http://, https://, ws:// or wss://");
+    char *authority = rest + 2;
+    authority[strcspn(authority, "/?#")] = '\0';
+    const char *fault = authority_fault(authority);
+    if (fault)
+        return error_set(err, -EINVAL, "%s", fault);
+
+    rest[-1] = ':';
+    return net_rule_parse(scheme, ret_rule, err);
 }
 
 bool net_rule_has_name(const struct net_rule *rule, const char *name)

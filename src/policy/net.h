@@ -1,5 +1,6 @@
 /* Egress rules, and what they match. No I/O. */
 #pragma once
+#include "base/buf.h"
 #include "base/error.h"
 #include "base/ip.h"
 #include "policy/origin.h"
@@ -32,6 +33,10 @@ struct net_rules {
 
 /* Reads HOST[:PORT]; leaves `private` and `at` zero. */
 int net_rule_parse(const char *text, struct net_rule *ret_rule, struct error *err);
+
+/* The host and port of an http, https, ws or wss URL that a peer sent. Whatever URL parsers
+ * disagree on is an error. The rule is a name, `localhost` or one address, public or not. */
+int net_rule_from_url(struct span url, struct net_rule *ret_rule, struct error *err);
 
 /* -EEXIST if the rule's text named another port. */
 int net_rule_set_port(struct net_rule *rule, uint16_t port);

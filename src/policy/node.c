@@ -130,8 +130,9 @@ static int parse_scalar(struct parser *p, struct node *node)
     node->text = text;
     node->weight += len;
     node->kind = NODE_TEXT;
+    node->plain = p->event.data.scalar.plain_implicit;
     FOR_EACH (spelling, nulls)
-        if (p->event.data.scalar.plain_implicit && text_is(text, *spelling))
+        if (node->plain && text_is(text, *spelling))
             node->kind = NODE_NULL;
     return 0;
 }

@@ -23,6 +23,7 @@ struct node_pair {
 struct node {
     enum node_kind kind;
     const char *text; /* a scalar as written, free of NUL */
+    bool plain;       /* a scalar with neither quotes nor a tag */
     LIST_OF(const struct node *) items;
     LIST_OF(struct node_pair) pairs;
     struct origin at;

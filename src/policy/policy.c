@@ -18,6 +18,7 @@ static void paths_done(struct path_rules *rules)
 static void tool_done(struct tool_rule *tool)
 {
     free(tool->name);
+    arg_rules_done(&tool->args);
     strings_done(&tool->waive);
     free(tool->network.items);
     strings_done(&tool->network_args);
@@ -46,6 +47,12 @@ static void server_done(struct server_policy *server)
     free(server->pins_file);
     strings_done(&server->waive);
     free(server->approvers.items);
+    FOR_EACH_IN (rule, &server->principals)
+        principal_rule_done(rule);
+    free(server->principals.items);
+    FOR_EACH_IN (rule, &server->escalation)
+        escalation_rule_done(rule);
+    free(server->escalation.items);
 }
 
 struct policy *policy_free(struct policy *policy)

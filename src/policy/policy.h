@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "policy/net.h"
+#include "policy/rules.h"
 
 enum egress_ceiling {
     EGRESS_HTTP_READ, /* named hosts; GET, HEAD and OPTIONS */
@@ -46,21 +47,11 @@ struct env_rule {
     struct origin at;
 };
 
-enum access {
-    ACCESS_UNSET,
-    ACCESS_READ,
-    ACCESS_WRITE,
-};
-
-struct rate {
-    uint32_t calls, per_seconds; /* no calls: no limit */
-    struct origin at;
-};
-
 struct tool_rule {
     char *name;
     bool deny, approve;
     enum access access;
+    struct arg_rules args;
     struct rate rate;
     uint64_t timeout_ms;  /* zero: the server's */
     struct strings waive; /* names of scan rules */
@@ -145,6 +136,8 @@ struct server_policy {
     struct rate server_rate; /* for all calls together */
     uint64_t timeout_ms;     /* for each call; zero: none */
     LIST_OF(uid_t) approvers;
+    LIST_OF(struct principal_rule) principals; /* none: everyone may use everything */
+    LIST_OF(struct escalation_rule) escalation;
     struct origin protocols_at, sampling_at, roots_at, first_use_at, pins_at, scan_results_at;
     struct origin waive_at, injection_at, timeout_at, approvers_at;
 

@@ -12,17 +12,6 @@ static const struct limits default_limits = { .message_bytes = 64 * MIB,
                                               .depth = 128,
                                               .pending = 1024 };
 
-static int read_string(struct loader *l, const struct node *value, char **field)
-{
-    const char *text = NULL;
-    int r = value_text(l, value, &text);
-    if (r < 0)
-        return r;
-    free(*field);
-    *field = xstrdup(text);
-    return 0;
-}
-
 /* The name becomes a folder's name and a part of tools' names. */
 static int read_name(struct loader *l, const struct node *value, void *draft)
 {
@@ -35,7 +24,7 @@ static int read_name(struct loader *l, const struct node *value, void *draft)
                          "'%s' cannot name a server; use up to %d letters, digits, '.', '_' and "
                          "'-', with no dot first",
                          name, MAX_NAME_BYTES);
-    return read_string(l, value, &server_of(draft)->name);
+    return value_string(l, value, &server_of(draft)->name);
 }
 
 static int command_needs_list(struct loader *l, const struct node *value)
@@ -105,7 +94,7 @@ static int read_hide(struct loader *l, const struct node *value, void *draft)
 static int read_user(struct loader *l, const struct node *value, void *draft)
 {
     server_of(draft)->user_at = value->at;
-    return read_string(l, value, &server_of(draft)->user);
+    return value_string(l, value, &server_of(draft)->user);
 }
 
 static int read_require(struct loader *l, const struct node *value, void *draft)
@@ -199,6 +188,9 @@ static const struct key server_keys[] = {
     { "waive", .read = calls_read_waive, .list = true },
     { "injection", .read = calls_read_injection },
     { "approvers", .read = calls_read_approver, .list = true },
+    { "principals", .read = principals_read_rule, .list = true, .filled = true },
+    { "escalation", .read = escalation_read_rule, .list = true },
+    { "escalation_rules", .read = escalation_read_rule, .list = true },
     { "tools", .read = tools_read },
     { "limits", .section = &limit_section },
 };

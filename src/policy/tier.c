@@ -7,11 +7,7 @@
 
 static int read_name(struct loader *l, const struct node *value, void *target)
 {
-    const char *name = NULL;
-    int r = value_text(l, value, &name);
-    if (r == 0)
-        ((struct tier *)target)->name = xstrdup(name);
-    return r;
+    return value_string(l, value, &((struct tier *)target)->name);
 }
 
 static int read_tools(struct loader *l, const struct node *value, void *target)

@@ -12,6 +12,11 @@ static int read_access(struct loader *l, const struct node *value, void *draft)
     return value_access(l, value, &tool_of(draft)->access);
 }
 
+static int read_args(struct loader *l, const struct node *value, void *draft)
+{
+    return args_read(l, value, &tool_of(draft)->args);
+}
+
 static int read_approve(struct loader *l, const struct node *value, void *draft)
 {
     return value_bool(l, value, &tool_of(draft)->approve);
@@ -49,6 +54,7 @@ static int read_write(struct loader *l, const struct node *value, void *draft)
 
 static const struct key tool_keys[] = {
     { "access", .read = read_access },
+    { "args", .read = read_args },
     { "approve", .read = read_approve },
     { "rate", .read = read_rate },
     { "timeout", .read = read_timeout },
@@ -58,17 +64,26 @@ static const struct key tool_keys[] = {
 };
 static const struct section tool_section = SECTION("a tool", tool_keys);
 
+int value_tool_name(struct loader *l, const struct node *node, char **ret_name)
+{
+    if (strpbrk(node->text, "*?"))
+        return load_fail(l, node->at,
+                         "patterns are not expanded, so '%s' would match no tool; "
+                         "list each tool by its name",
+                         node->text);
+    l->key = node->text;
+    *ret_name = xstrdup(node->text);
+    return 0;
+}
+
 static int read_tool(struct loader *l, const struct node_pair *pair, struct draft *draft)
 {
     struct tool_rule *tool = draft->tool = list_add(&draft->server->tools);
 
-    *tool = (struct tool_rule){ .name = xstrdup(pair->key->text), .at = pair->key->at };
-    l->key = tool->name;
-    if (strpbrk(tool->name, "*?"))
-        return load_fail(l, tool->at,
-                         "patterns are not expanded, so '%s' would match no tool; "
-                         "list each tool by its name",
-                         tool->name);
+    tool->at = pair->key->at;
+    int r = value_tool_name(l, pair->key, &tool->name);
+    if (r < 0)
+        return r;
     if (pair->value->kind == NODE_MAP)
         return section_read(l, &tool_section, pair->value, draft);
     return value_either(l, pair->value, "allow", "deny", &tool->deny);

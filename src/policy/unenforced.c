@@ -6,11 +6,10 @@
 #define REMOVE "remove it"
 #define STDIO_ONLY "remove it, and connect over stdio"
 #define WHOLE_HOST "remove it to allow every request to the host, or remove the rule"
-#define DENY_TOOL "remove it, or deny the tool"
 
 const struct unenforced unenforced_settings[] = {
     { "the top level", "agent", .fix = "Heddle files do not load; list commands under 'servers'" },
-    { "the top level", "principals", .fix = STDIO_ONLY },
+    { "the top level", "principals", .fix = "put the list under a server" },
     { "a server", "require", "signed", .fix = REMOVE },
     { "a server", "until", .flag = "--until", .fix = REMOVE },
     { "a server", "profile", .flag = "--profile", .fix = "write out the grants instead" },
@@ -18,7 +17,6 @@ const struct unenforced unenforced_settings[] = {
     { "a network rule", "methods", .fix = WHOLE_HOST },
     { "a network rule", "paths", .fix = WHOLE_HOST },
     { "a variable", "secret", .fix = "leave the value empty to pass toolcell's own variable on" },
-    { "a tool", "args", .fix = DENY_TOOL },
     { .flag = "--listen", .fix = STDIO_ONLY },
     { .flag = "--no-auth", .fix = STDIO_ONLY },
     { 0 },

@@ -10,7 +10,7 @@
 #define MAX_PROCESSES 4194304 /* the most that pids.max takes */
 #define MAX_AMOUNT 1000000000
 
-static int expected(struct loader *l, const struct node *node, const char *what)
+int value_expected(struct loader *l, const struct node *node, const char *what)
 {
     if (node->text && *node->text)
         return load_fail(l, node->at, "'%s' takes %s, not '%s'", l->key, what, node->text);
@@ -24,14 +24,25 @@ int value_map(struct loader *l, const struct node *node)
 {
     if (node->kind == NODE_MAP || node->kind == NODE_NULL)
         return 0;
-    return expected(l, node, "a mapping (key: value, with a space after the colon)");
+    return value_expected(l, node, "a mapping (key: value, with a space after the colon)");
 }
 
 int value_text(struct loader *l, const struct node *node, const char **ret_text)
 {
     if (node->kind != NODE_TEXT || !*node->text)
-        return expected(l, node, "text");
+        return value_expected(l, node, "text");
     *ret_text = node->text;
+    return 0;
+}
+
+int value_string(struct loader *l, const struct node *node, char **field)
+{
+    const char *text = NULL;
+    int r = value_text(l, node, &text);
+    if (r < 0)
+        return r;
+    free(*field);
+    *field = xstrdup(text);
     return 0;
 }
 
@@ -44,7 +55,7 @@ int value_bool(struct loader *l, const struct node *node, bool *ret_value)
             *ret_value = i % 2;
             return 0;
         }
-    return expected(l, node, "true or false");
+    return value_expected(l, node, "true or false");
 }
 
 int value_choice(struct loader *l, const struct node *node, const char *const *choices)
@@ -56,7 +67,7 @@ int value_choice(struct loader *l, const struct node *node, const char *const *c
             return i;
         buf_printf(&all, "%s'%s'", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
     }
-    return expected(l, node, buf_text(&all));
+    return value_expected(l, node, buf_text(&all));
 }
 
 int value_either(struct loader *l, const struct node *node, const char *no, const char *yes,
@@ -77,7 +88,7 @@ int value_number(struct loader *l, const struct node *node, uint64_t min, uint64
     if (!node->text || text_number(node->text, max, &value) < 0 || value < min) {
         scoped(freep) char *what =
             xasprintf("a whole number from %" PRIu64 " to %" PRIu64, min, max);
-        return expected(l, node, what);
+        return value_expected(l, node, what);
     }
     *ret_value = value;
     return 0;
@@ -93,7 +104,7 @@ int value_size(struct loader *l, const struct node *node, uint64_t min, uint64_t
         size_format(min, least);
         size_format(max, most);
         scoped(freep) char *what = xasprintf("a size such as 512MiB, from %s to %s", least, most);
-        return expected(l, node, what);
+        return value_expected(l, node, what);
     }
     *ret_bytes = bytes;
     return 0;
@@ -144,7 +155,8 @@ int value_rate(struct loader *l, const struct node *node, struct rate *ret_rate)
     uint64_t seconds = rest && *rest == '/' ? unit_ms(rest + 1) / 1000 : 0;
 
     if (seconds == 0 && !is_none(node))
-        return expected(l, node, "calls in a time, such as 5/s, 60/min or 100/hour, or 'none'");
+        return value_expected(l, node,
+                              "calls in a time, such as 5/s, 60/min or 100/hour, or 'none'");
     *ret_rate = (struct rate){ (uint32_t)calls, (uint32_t)seconds, node->at };
     return 0;
 }
@@ -156,7 +168,8 @@ int value_duration(struct loader *l, const struct node *node, uint64_t *ret_ms)
     uint64_t ms = unit ? amount * unit_ms(unit) : 0;
 
     if (ms == 0 && !is_none(node))
-        return expected(l, node, "a time with its unit, such as 500ms, 30s, 5min or 2h, or 'none'");
+        return value_expected(l, node,
+                              "a time with its unit, such as 500ms, 30s, 5min or 2h, or 'none'");
     *ret_ms = ms;
     return 0;
 }
@@ -170,7 +183,7 @@ int value_version(struct loader *l, const struct node *node, unused void *ignore
 {
     if (node->text && text_is(node->text, "1"))
         return 0;
-    return expected(l, node, "1, the only format that this toolcell reads");
+    return value_expected(l, node, "1, the only format that this toolcell reads");
 }
 
 int value_memory(struct loader *l, const struct node *node, uint64_t *ret_bytes)
@@ -224,7 +237,7 @@ int value_path(struct loader *l, const struct node *node, char **ret_path)
     const char *text = node->text;
 
     if (!text || !*text || (node->kind == NODE_NULL && !text_is(text, "~")))
-        return expected(l, node, "a path");
+        return value_expected(l, node, "a path");
     if (text[0] == '$' || (text[0] == '~' && text[1] && text[1] != '/'))
         return load_fail(l, node->at,
                          "only ~ and ~/ are expanded, so '%s' is not; write the path out, or put "
