@@ -25,7 +25,7 @@ DEFS   := -std=gnu11 -D_GNU_SOURCE -DTOOLCELL_VERSION='"$(VERSION)"' -Isrc -Iinc
           -isystem $(BUILD)/gen
 override CFLAGS  += $(DEFS) -MMD -MP $(WARN) $(HARDEN)
 override LDFLAGS += -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
-LIBS        := -lseccomp -lcap -ljansson -lyaml -levent_core -lcrypto -lpcre2-8 -lutf8proc -pthread
+LIBS        := -lseccomp -lcap -ljansson -lyaml -levent_core -lcrypto -lpcre2-8 -lutf8proc -lsqlite3 -pthread
 HELPER_LIBS := -lbpf -lcap
 
 objects      = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

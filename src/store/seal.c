@@ -1,0 +1,167 @@
+#include <openssl/evp.h> /* first: it spells an attribute that base/macro.h makes a macro */
+
+#include "store/seal.h"
+
+#include <stdio.h>
+
+#include "store/db.h"
+
+#define VERSION "tc1."
+#define HEADER_LEN (sizeof(VERSION) - 1 + REVIEW_ID_SIZE)
+#define SECRET_BYTES 32
+#define IV_BYTES 12
+#define TAG_BYTES 16
+#define MAX_BYTES (1024 * MIB) /* OpenSSL counts in int */
+
+DEFINE_CLEANUP(EVP_CIPHER_CTX, EVP_CIPHER_CTX_free)
+
+struct sealing_key {
+    char header[HEADER_LEN + 1];
+    uint8_t secret[SECRET_BYTES];
+};
+
+static void sealing_key_done(struct sealing_key *key)
+{
+    explicit_bzero(key, sizeof(*key));
+}
+
+/* 1 with the key of that id or, for an empty id, the newest. */
+static int load_key(struct store *s, struct span id, struct sealing_key *ret_key, struct error *err)
+{
+    scoped(query_done) struct query q =
+        query_start(s, err,
+                    "SELECT id, secret FROM keys WHERE ? IN (id, '') AND length(secret) = ?"
+                    " ORDER BY since_ms DESC LIMIT 1",
+                    "ti", id, (int64_t)SECRET_BYTES);
+
+    int r = query_next(&q);
+    if (r <= 0 || query_span(&q, 1).len != SECRET_BYTES)
+        return LESSER(r, 0);
+    snprintf(ret_key->header, sizeof(ret_key->header), VERSION "%.12s.", query_text(&q, 0));
+    memcpy(ret_key->secret, query_text(&q, 1), SECRET_BYTES);
+    return 1;
+}
+
+static int current_key(struct store *s, struct sealing_key *ret_key, struct error *err)
+{
+    uint8_t bits[REVIEW_ID_SIZE - 1];
+    char id[REVIEW_ID_SIZE];
+
+    int r = load_key(s, span_of(""), ret_key, err);
+    if (r != 0)
+        return r;
+    store_random(bits, sizeof(bits));
+    store_id(bits, id);
+    store_random(ret_key->secret, SECRET_BYTES);
+    snprintf(ret_key->header, sizeof(ret_key->header), VERSION "%s.", id);
+    return db_run(s, err, "INSERT INTO keys VALUES (?, ?, ?)", "sib", id, store_unix_ms(),
+                  (struct span){ (const char *)ret_key->secret, SECRET_BYTES });
+}
+
+/* In place. `box` is the nonce, `len` bytes of text, and the tag. */
+static bool run_cipher(const struct sealing_key *key, bool closing, struct span bound, uint8_t *box,
+                       size_t len)
+{
+    scoped(EVP_CIPHER_CTX_freep) EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
+    uint8_t *text = box + IV_BYTES, *tag = text + len;
+    int n;
+
+    return ctx && EVP_CipherInit_ex(ctx, EVP_aes_256_gcm(), NULL, key->secret, box, closing) &&
+           EVP_CipherUpdate(ctx, NULL, &n, (const uint8_t *)key->header, HEADER_LEN) &&
+           EVP_CipherUpdate(ctx, NULL, &n, (const uint8_t *)(bound.data ?: ""), (int)bound.len) &&
+           EVP_CipherUpdate(ctx, text, &n, text, (int)len) &&
+           (closing || EVP_CIPHER_CTX_ctrl(ctx, EVP_CTRL_AEAD_SET_TAG, TAG_BYTES, tag) > 0) &&
+           EVP_CipherFinal_ex(ctx, tag, &n) &&
+           (!closing || EVP_CIPHER_CTX_ctrl(ctx, EVP_CTRL_AEAD_GET_TAG, TAG_BYTES, tag) > 0);
+}
+
+static char *encode(const uint8_t *data, size_t len)
+{
+    char *text = xcalloc(len / 3 + 2, 4);
+
+    EVP_EncodeBlock((uint8_t *)text, data, (int)len);
+    for (char *c = text; *c; c++)
+        *c = (char)(*c == '+' ? '-' : *c == '/' ? '_' : *c == '=' ? '\0' : *c);
+    return text;
+}
+
+/* NULL unless `text` is exactly what encode() makes, so that an envelope has one spelling. */
+static uint8_t *decode(struct span text, size_t *ret_len)
+{
+    size_t padded_len = (text.len + 3) / 4 * 4, len = text.len * 3 / 4;
+    scoped(freep) uint8_t *padded = xcalloc(padded_len + 1, 1), *data = xcalloc(padded_len + 1, 1);
+
+    memset(padded, '=', padded_len);
+    for (size_t i = 0; i < text.len; i++)
+        padded[i] = (uint8_t)(text.data[i] == '-' ? '+' : text.data[i] == '_' ? '/' : text.data[i]);
+    if (EVP_DecodeBlock(data, padded, (int)padded_len) < 0)
+        return NULL;
+    scoped(freep) char *again = encode(data, len);
+    if (!span_is(text, again))
+        return NULL;
+    *ret_len = len;
+    return take_ptr(&data);
+}
+
+static int too_large(struct error *err)
+{
+    return error_set(err, -EMSGSIZE, "the request's state is too large");
+}
+
+static int deliver(struct buf *out, const void *data, size_t len, struct error *err)
+{
+    if (out->full || len > out->max - out->len)
+        return too_large(err);
+    buf_add(out, data, len);
+    return 0;
+}
+
+int seal_close(struct store *s, struct span bound, struct span plain, struct buf *out,
+               struct error *err)
+{
+    scoped(sealing_key_done) struct sealing_key key = { .header = "" };
+
+    if (plain.len > MAX_BYTES || bound.len > MAX_BYTES)
+        return too_large(err);
+    int r = db_begin(s, err) ?: db_end(s, current_key(s, &key, err), err);
+    if (r < 0)
+        return r;
+
+    scoped(freep) uint8_t *box = xcalloc(IV_BYTES + plain.len + TAG_BYTES, 1);
+    store_random(box, IV_BYTES);
+    memcpy(box + IV_BYTES, plain.data ?: "", plain.len);
+    if (!run_cipher(&key, true, bound, box, plain.len))
+        return error_set(err, -ENOTSUP, "OpenSSL offers no AES-GCM; enable its default provider");
+    scoped(freep) char *body = encode(box, IV_BYTES + plain.len + TAG_BYTES);
+    scoped(freep) char *envelope = xasprintf("%s%s", key.header, body);
+    return deliver(out, envelope, strlen(envelope), err);
+}
+
+static int not_ours(struct error *err)
+{
+    return error_set(err, -EBADMSG,
+                     "this state was altered, or belongs to another request; make the call anew");
+}
+
+int seal_open(struct store *s, struct span bound, struct span sealed, struct buf *out,
+              struct error *err)
+{
+    scoped(sealing_key_done) struct sealing_key key = { .header = "" };
+    size_t len = 0;
+
+    if (sealed.len < HEADER_LEN || sealed.len > MAX_BYTES || bound.len > MAX_BYTES)
+        return not_ours(err);
+    int r =
+        load_key(s, (struct span){ sealed.data + strlen(VERSION), REVIEW_ID_SIZE - 1 }, &key, err);
+    if (r < 0)
+        return r;
+    if (r == 0 || memcmp(sealed.data, key.header, HEADER_LEN) != 0)
+        return not_ours(err);
+
+    scoped(freep) uint8_t *box =
+        decode((struct span){ sealed.data + HEADER_LEN, sealed.len - HEADER_LEN }, &len);
+    if (!box || len < IV_BYTES + TAG_BYTES ||
+        !run_cipher(&key, false, bound, box, len - IV_BYTES - TAG_BYTES))
+        return not_ours(err);
+    return deliver(out, box + IV_BYTES, len - IV_BYTES - TAG_BYTES, err);
+}
