@@ -3,6 +3,10 @@
 #include <assert.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
+
+#define SHOWN_KEY_BYTES 48
+#define SHOWN_PATH_BYTES 200
 
 /* One array serves twice: values whose container is still open are stacked from its front, and
  * move to its back when the container closes. The root is left alone at the front. */
@@ -105,4 +109,60 @@ const struct jtree *jtree_find(const struct jtree *object, struct span key)
     if (jtree_type(object) != JTEXT_OBJECT)
         return NULL;
     return bsearch(&key, object->children, object->count, sizeof(*object), compare_key);
+}
+
+void jtree_excerpt(struct buf *out, struct span text, size_t max_bytes)
+{
+    size_t len = LESSER(text.len, max_bytes);
+    while (len > 0 && len < text.len && (text.data[len] & 0xc0) == 0x80)
+        len--;
+    text_escape(out, text.data, len);
+    if (len < text.len)
+        buf_puts(out, "...");
+}
+
+static const struct jtree *child_at(const struct jtree *t, const char *at)
+{
+    FOR_EACH_CHILD (child, t)
+        if (at >= jtree_key(child).data && at < child->start + child->len)
+            return child;
+    return NULL;
+}
+
+static void add_key(struct buf *out, struct span key)
+{
+    /* The closing quote ends the run at the latest. */
+    struct span name = jtext_inside(key);
+    size_t run = strspn(name.data, "abcdefghijklmnopqrstuvwxyz_"
+                                   "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
+    bool plain = run > 0 && run == name.len;
+
+    buf_puts(out, plain ? "." : "[");
+    jtree_excerpt(out, plain ? name : key, SHOWN_KEY_BYTES);
+    buf_puts(out, plain ? "" : "]");
+}
+
+void jtree_path(struct buf *out, const struct jtree *root, const char *at)
+{
+    size_t start = out->len;
+    buf_puts(out, "$");
+    for (const struct jtree *t = root, *child; (child = child_at(t, at)); t = child) {
+        if (out->len - start > SHOWN_PATH_BYTES) {
+            buf_puts(out, "...");
+            return;
+        }
+        if (child->key_len > 0)
+            add_key(out, jtree_key(child));
+        else
+            buf_printf(out, "[%td]", child - t->children);
+    }
+}
+
+struct span jtree_string(struct span string, struct buf *scratch)
+{
+    if (!memchr(string.data, '\\', string.len))
+        return jtext_inside(string);
+    buf_truncate(scratch, 0);
+    jtext_decode(string, scratch);
+    return (struct span){ buf_text(scratch), scratch->len };
 }

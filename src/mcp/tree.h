@@ -39,3 +39,15 @@ const struct jtree *jtree_find(const struct jtree *object, struct span key);
 
 /* Orders two JSON strings by the code points that they stand for. */
 int jtree_compare_strings(struct span a, struct span b);
+
+/* For messages: the start of `text`, safe to print, with "..." if there is more than `max_bytes`.
+ */
+void jtree_excerpt(struct buf *out, struct span text, size_t max_bytes);
+
+/* For messages: the path, such as $.edits[2]["new text"], of the innermost value that holds the
+ * byte `at`, in itself or in its key. Long keys and long paths are cut short. */
+void jtree_path(struct buf *out, const struct jtree *root, const char *at);
+
+/* What jtext_decode() makes of a string, without a copy unless it has escapes. `scratch` is
+ * overwritten, and must have room for the string. */
+struct span jtree_string(struct span string, struct buf *scratch);
