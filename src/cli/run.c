@@ -9,8 +9,6 @@ static int supervise_command(int argc, char **argv, enum policy_use use)
     scoped(policy_freep) struct policy *policy = options_load(argc, argv, use, &status);
     if (!policy)
         return status;
-    FOR_EACH_IN (warning, &policy->warnings)
-        say("%s", *warning);
     return supervise(policy, use == USE_RUN);
 }
 
