@@ -212,3 +212,16 @@ struct tunnel *tunnel_new(struct event_base *base, int fd, const struct endpoint
     event_active(t->cell.writable, EV_WRITE, 0);
     return t;
 }
+
+struct tunnel *tunnel_join(struct event_base *base, int fd, int dialling,
+                           const struct tunnel_ops *ops, void *ctx)
+{
+    struct timeval patience = clock_interval(DIAL_TIMEOUT_MS);
+    struct tunnel *t = xcalloc(1, sizeof(*t));
+
+    *t = (struct tunnel){ .base = base, .ops = ops, .ctx = ctx };
+    end_open(t, &t->cell, fd);
+    end_open(t, &t->upstream, dialling);
+    event_add(t->upstream.writable, &patience);
+    return t;
+}

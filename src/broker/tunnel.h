@@ -42,6 +42,10 @@ struct tunnel {
 struct tunnel *tunnel_new(struct event_base *base, int fd, const struct endpoint *to,
                           const struct way *way, const struct tunnel_ops *ops, void *ctx);
 
+/* The same for two sockets, which it takes. `dialling` may still be connecting. */
+struct tunnel *tunnel_join(struct event_base *base, int fd, int dialling,
+                           const struct tunnel_ops *ops, void *ctx);
+
 /* Resets both connections. A reset, unlike a FIN, makes a client's pool drop one at once. */
 void tunnel_reset(struct tunnel *t);
 void socket_reset(int *fd);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cell/landlock.h"
 #include "cell/privs.h"
@@ -195,6 +196,10 @@ static int apply_seccomp(struct becoming *b, struct error *err)
         return listener;
 
     /* A process has one listener at most, and some container managers have taken it. */
+    if (b->spec->policy->callback.count > 0)
+        return error_set(err, -EBUSY,
+                         "'callback' needs seccomp notifications, which the container manager has "
+                         "taken; remove it");
     if (!(b->filter.sets & SYSCALLS_PROGRAMS))
         return error_set(err, -EBUSY,
                          "tier 1 needs seccomp notifications, which the container manager has "
@@ -221,9 +226,12 @@ static char **environment(const struct becoming *b)
     if (is_contained(b))
         return b->spec->launch.env.items;
     FOR_EACH_IN (entry, &b->spec->launch.env) {
-        if (text_is(*entry, "HOME=" CELL_HOME) || text_is(*entry, "TMPDIR=/tmp"))
-            strings_take(
-                &env, xasprintf("%.*s=%s", (int)strcspn(*entry, "="), *entry, b->spec->home_dir));
+        int name_len = (int)strcspn(*entry, "=");
+        const char *value = *entry + name_len + 1;
+        const char *rest = path_within(value, CELL_HOME) ? value + strlen(CELL_HOME) : NULL;
+        if (rest || text_is(*entry, "TMPDIR=/tmp"))
+            strings_take(&env,
+                         xasprintf("%.*s=%s%s", name_len, *entry, b->spec->home_dir, rest ?: ""));
         else
             strings_add(&env, *entry);
     }

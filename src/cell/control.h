@@ -20,6 +20,8 @@ enum socket_role {
     SOCKET_RESOLVER,
     SOCKET_TCP_REFUSALS, /* raw: the resets that answer a connect to a closed port */
     SOCKET_UDP_REFUSALS, /* raw: the same for UDP, as ICMP */
+    SOCKET_DIAG,         /* lists the cell's listeners */
+    SOCKET_CALLBACK,     /* answers ORDER_SOCKET; no descriptor comes if init could make none */
 };
 
 enum layer {
@@ -52,6 +54,7 @@ enum order_kind {
     ORDER_RUN,
     ORDER_SIGNAL, /* `value` goes to every process of the cell */
     ORDER_MEND,   /* sent back once every cover is in place */
+    ORDER_SOCKET, /* a TCP socket of family `value`, which the cell's own rules bind */
 };
 
 struct order {

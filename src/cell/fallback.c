@@ -39,6 +39,8 @@ int fallback_check(const struct cell_spec *spec, struct error *err)
         return error_set(err, -EPERM, "this kernel (before 6.12) cannot confine signals");
     if (policy->network.count > 0)
         return error_set(err, -EPERM, "network grants cannot be enforced");
+    if (policy->callback.count > 0)
+        return error_set(err, -EPERM, "the server cannot listen for a callback");
     if (policy->tier->syscall_sets & SYSCALLS_NAMESPACES)
         return error_set(err, -EPERM, "tier %u cannot have its own", policy->tier->level);
     return check_files(&spec->plan, err);

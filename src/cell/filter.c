@@ -187,6 +187,8 @@ int filter_compile(const struct filter_spec *spec, bool notify, struct buf *ret_
     add_modes(&b);
     add_ioctls(&b);
     add_sockets(&b);
+    if (!notify) /* else the supervisor hears of it, and lets it go on */
+        add_set(&b, SCMP_ACT_ALLOW, "listen");
 
     int r = b.result ?: export(b.ctx, &program);
     seccomp_release(b.ctx);

@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "cell/become.h"
 #include "cell/covers.h"
+#include "cell/netns.h"
 #include "cell/privs.h"
 #include "cell/root.h"
 
@@ -164,6 +165,8 @@ static void obey(struct init *init)
         start_server(init);
     } else if (order.kind == ORDER_SIGNAL && init->server > 0) {
         kill(init->contained ? -1 : init->server, order.value); /* -1: all of our pid namespace */
+    } else if (order.kind == ORDER_SOCKET) {
+        netns_send_callback(init->fds[CELL_REPORTS], order.value);
     } else if (order.kind == ORDER_MEND) {
         mend(init);
         packet_send(init->fds[CELL_ORDERS], &order, sizeof(order), NULL, 0);

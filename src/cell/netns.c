@@ -128,6 +128,10 @@ int netns_send_services(int reports, struct error *err)
     send_tap(reports, SOCKET_UDP_REFUSALS, AF_INET, IPPROTO_ICMP, 0, ICMP_DEST_UNREACH);
     send_tap(reports, SOCKET_UDP_REFUSALS, AF_INET6, IPPROTO_ICMPV6, 0, ICMP6_DST_UNREACH);
 
+    scoped(close_fdp) int diag = open_socket(AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
+    if (diag >= 0)
+        send_socket(reports, SOCKET_DIAG, diag);
+
     scoped(close_fdp) int fd = open_socket(AF_INET, SOCK_DGRAM, 0);
     int r = fd < 0 ? fd : bind(fd, (void *)&resolver, sizeof(resolver)) < 0 ? negative_errno() : 0;
     r = r ?: send_socket(reports, SOCKET_RESOLVER, fd);
@@ -149,4 +153,10 @@ int netns_send_listener(int reports, uint16_t port, struct error *err)
         r = negative_errno();
     r = r ?: send_socket(reports, SOCKET_LISTENER, fd);
     return r < 0 ? error_code(err, r, "cannot listen on port %u in the cell", port) : 0;
+}
+
+void netns_send_callback(int reports, int family)
+{
+    scoped(close_fdp) int fd = open_socket(family, SOCK_STREAM, 0);
+    report_send(reports, REPORT_SOCKET, SOCKET_CALLBACK, NULL, &fd, fd >= 0);
 }

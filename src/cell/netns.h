@@ -9,3 +9,4 @@ int netns_configure(struct error *err);
 /* Each sends its sockets as REPORT_SOCKET. */
 int netns_send_services(int reports, struct error *err);
 int netns_send_listener(int reports, uint16_t port, struct error *err);
+void netns_send_callback(int reports, int family);

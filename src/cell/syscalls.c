@@ -32,8 +32,8 @@ const char SYSCALLS_BASE[] =
     "rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait "
     "rt_sigqueueinfo rt_tgsigqueueinfo sigaltstack signalfd signalfd4 kill tkill tgkill "
     "pidfd_open pidfd_send_signal "
-    /* Sockets that exist already */
-    "connect bind listen accept accept4 shutdown getsockname getpeername getsockopt setsockopt "
+    /* Sockets that exist already; the filter decides on listen */
+    "connect bind accept accept4 shutdown getsockname getpeername getsockopt setsockopt "
     "sendto sendmsg sendmmsg recvfrom recvmsg recvmmsg "
     /* The process itself */
     "exit exit_group wait4 waitid arch_prctl prctl rseq set_robust_list set_tid_address getrandom "
@@ -54,7 +54,8 @@ const char SYSCALLS_CONTAINED[] =
 const char SYSCALLS_SET_XATTR[] = "setxattr lsetxattr fsetxattr";
 
 const char SYSCALLS_KNOWN[] =
-    "clone fork vfork execve execveat unshare chroot ioctl socket socketpair seccomp personality "
+    "clone fork vfork execve execveat unshare chroot ioctl socket socketpair listen seccomp "
+    "personality "
     "open openat creat mknod mknodat chmod fchmod fchmodat fchmodat2 "
     "setns mount umount2 pivot_root fsopen fsconfig fsmount fspick open_tree open_tree_attr "
     "move_mount mount_setattr bpf perf_event_open keyctl add_key request_key ptrace "

@@ -70,6 +70,12 @@ static void print_grants(const struct server_policy *server)
         row("network", by_default, "none");
     FOR_EACH_IN (rule, &server->network)
         row("network", rule->at, "%s%s", rule->text, rule->private ? " (private)" : "");
+    FOR_EACH_IN (rule, &server->callback) {
+        if (rule->port)
+            row("callback", rule->at, "port %u, from the host's loopback", rule->port);
+        else
+            row("callback", rule->at, "any port, from the host's loopback");
+    }
     if (server->direct)
         row("direct", server->direct_at, "no broker; eBPF alone enforces");
 

@@ -1,9 +1,10 @@
-/* The `network` and `direct` keys, and what may not stand beside what. */
+/* The `network`, `callback` and `direct` keys, and what may not stand beside what. */
 #include "base/text.h"
 #include "policy/keys.h"
 
 #define WIDE_V4_BITS (96 + 8)
 #define WIDE_V6_BITS 16
+#define FIRST_FREE_PORT 1024 /* a cell cannot listen on lower ones */
 
 struct rule_draft {
     struct net_rule rule;
@@ -121,6 +122,20 @@ int egress_read_direct(struct loader *l, const struct node *value, void *draft)
     return r;
 }
 
+int egress_read_callback(struct loader *l, const struct node *value, void *draft)
+{
+    const char *text = value->text ?: "";
+    uint64_t port = 0;
+
+    if (!text_is(text, "any") &&
+        (text_number(text, UINT16_MAX, &port) < 0 || port < FIRST_FREE_PORT))
+        return load_fail(l, value->at, "'callback' takes 'any', or a port from %d to %d",
+                         FIRST_FREE_PORT, UINT16_MAX);
+    *list_add(&((struct draft *)draft)->server->callback) =
+        (struct callback_rule){ (uint16_t)port, value->at };
+    return 0;
+}
+
 /* A direct cell shares the host's network, so there is no mixing direct and brokered rules. */
 static int settle_direct(struct loader *l, const struct draft *d)
 {
@@ -229,6 +244,11 @@ int egress_check(struct loader *l, const struct draft *draft)
                              "broker that checks names; remove one of the two",
                              tool->network_args.items[0], server->direct_at.text);
     }
+    if (server->direct && server->callback.count > 0)
+        return load_fail(l, server->callback.items[0].at,
+                         "'callback' conflicts with 'direct: true' at %s, which leaves the cell no "
+                         "loopback of its own; remove one of the two",
+                         server->direct_at.text);
     if (server->direct)
         return tier_require(l, server->tier, POWER_ANY_EGRESS, server->direct_at, "'direct: true'");
     return 0;

@@ -51,6 +51,7 @@ int env_read(struct loader *l, const struct node *value, void *draft);
 int egress_read_rule(struct loader *l, const struct node *value, void *draft);
 int egress_read_tool_rule(struct loader *l, const struct node *value, void *draft);
 int egress_read_direct(struct loader *l, const struct node *value, void *draft);
+int egress_read_callback(struct loader *l, const struct node *value, void *draft);
 int egress_check(struct loader *l, const struct draft *draft);
 int grants_check(struct loader *l, const struct server_policy *server);
 int principals_read_rule(struct loader *l, const struct node *value, void *draft);

@@ -36,6 +36,7 @@ static void server_done(struct server_policy *server)
     paths_done(&server->write);
     paths_done(&server->hide);
     free(server->network.items);
+    free(server->callback.items);
     FOR_EACH_IN (variable, &server->env) {
         free(variable->name);
         free(variable->value);

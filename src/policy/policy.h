@@ -47,6 +47,11 @@ struct env_rule {
     struct origin at;
 };
 
+struct callback_rule {
+    uint16_t port; /* 0: any */
+    struct origin at;
+};
+
 struct tool_rule {
     char *name;
     bool deny, approve;
@@ -115,6 +120,7 @@ struct server_policy {
     const struct tier *tier;
     struct path_rules read, write, hide;
     struct net_rules network;
+    LIST_OF(struct callback_rule) callback;
     bool direct;
     bool require_ebpf;
     LIST_OF(struct env_rule) env;

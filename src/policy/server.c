@@ -160,6 +160,8 @@ static const struct key server_keys[] = {
       .flag = "--hide", "PATH", "Hide a file or folder inside a grant" },
     { "network", .read = egress_read_rule, .list = true,
       .flag = "--allow", "HOST[:PORT]", "Let it reach a name, *.domain, address or range (port 443)" },
+    { "callback", .read = egress_read_callback, .list = true,
+      .flag = "--callback", "any|PORT", "Open its listening ports on the host's loopback, for OAuth" },
     { "direct", .read = egress_read_direct },
     { "env", .read = env_read, .list = true, .confidential = true,
       .flag = "--env", "NAME[=VALUE]", "Pass a variable on, or set it" },

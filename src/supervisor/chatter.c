@@ -8,8 +8,7 @@
 
 struct chatter {
     struct inlet *in;
-    struct console *console;
-    const char *name;
+    const struct relay_config *config;
     size_t len;
     char line[MAX_LINE], chunk[32 * KIB];
 };
@@ -18,7 +17,7 @@ static void end_line(struct chatter *c)
 {
     if (c->len > 0 && c->line[c->len - 1] == '\r')
         c->len--;
-    console_quote(c->console, c->name, (struct span){ c->line, c->len });
+    console_quote(c->config->console, c->config->name, (struct span){ c->line, c->len });
     c->len = 0;
 }
 
@@ -31,7 +30,7 @@ static void split(struct chatter *c, const char *p, const char *end)
         memcpy(c->line + c->len, p, kept);
         c->len += kept;
         if (kept < len)
-            console_count_dropped(c->console, len - kept);
+            console_count_dropped(c->config->console, len - kept);
         if (!newline)
             return;
         end_line(c);
@@ -44,8 +43,10 @@ static void on_ready(void *ctx)
     struct chatter *c = ctx;
 
     ssize_t n = inlet_read(c->in, c->chunk, sizeof(c->chunk));
-    if (n > 0)
+    if (n > 0) {
+        c->config->hooks->heard(c->config->ctx);
         split(c, c->chunk, c->chunk + n);
+    }
     if (n != 0)
         return;
     if (c->len > 0)
@@ -53,14 +54,12 @@ static void on_ready(void *ctx)
     c->in = inlet_free(c->in);
 }
 
-struct chatter *chatter_new(struct event_base *base, int fd, struct console *console,
-                            const char *name)
+struct chatter *chatter_new(const struct relay_config *config)
 {
     struct chatter *c = xcalloc(1, sizeof(*c));
 
-    c->in = inlet_new(base, fd, STREAM_OWNED, on_ready, c);
-    c->console = console;
-    c->name = name;
+    c->in = inlet_new(config->base, config->server.err, STREAM_OWNED, on_ready, c);
+    c->config = config;
     return c;
 }
 

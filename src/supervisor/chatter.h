@@ -1,12 +1,11 @@
 /* An MCP server's stderr: always drained, and quoted on the console line by line. */
 #pragma once
-#include "supervisor/console.h"
+#include "supervisor/relay.h"
 
 struct chatter;
 
-/* Takes `fd`. `console` and `name` must outlive the chatter. */
-struct chatter *chatter_new(struct event_base *base, int fd, struct console *console,
-                            const char *name);
+/* Takes the server's stderr from `config`, which must outlive the chatter. */
+struct chatter *chatter_new(const struct relay_config *config);
 struct chatter *chatter_free(struct chatter *c);
 
 /* The server is dead: quotes the rest now, since it often says why. */

@@ -46,11 +46,13 @@ static int restrict_files(const char *state_dir, bool networked, struct error *e
 int confine_self(const struct policy *policy, const char *state_dir, struct error *err)
 {
     scoped(buf_done) struct buf program = { 0 };
-    bool networked = false;
+    bool networked = false, callbacks = false;
 
     FOR_EACH_IN (server, &policy->servers)
         networked = networked || (server->network.count > 0 && !server->direct);
-    struct filter_spec spec = { .ip_sockets = networked,
+    FOR_EACH_IN (server, &policy->servers)
+        callbacks = callbacks || server->callback.count > 0;
+    struct filter_spec spec = { .ip_sockets = networked || callbacks,
                                 .unix_sockets = networked,
                                 .host_root = true };
 

@@ -89,6 +89,8 @@ static void fill(struct party *p)
     char *room = framer_room(&p->framer, &len);
 
     ssize_t n = inlet_read(p->in, room, len);
+    if (n > 0 && p->side == SIDE_SERVER)
+        p->conversation->config->hooks->heard(p->conversation->config->ctx);
     if (n > 0)
         framer_commit(&p->framer, (size_t)n);
     else if (n == 0)
@@ -340,7 +342,7 @@ struct conversation *conversation_new(const struct relay_config *config)
                                                        config->journal, &hooks, c });
     party_init(c, SIDE_CLIENT, config->client_in, config->client_out);
     party_init(c, SIDE_SERVER, config->server.out, config->server.in);
-    c->chatter = chatter_new(base, config->server.err, config->console, config->name);
+    c->chatter = chatter_new(config);
     c->reader_gone = hangup_new(base, config->client_out, HANGUP_READER, on_reader_gone, c);
     c->writer_gone = hangup_new(base, config->client_in, HANGUP_WRITER, on_writer_gone, c);
     for (size_t i = 0; i < TIMER_COUNT; i++) {

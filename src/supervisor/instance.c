@@ -32,6 +32,7 @@ struct instance {
     struct broker *broker;
     struct observer *observer;
     struct refusals *refusals;
+    struct callback *callback;
 
     bool started, terminated, failed, exited;
     int wait_status;
@@ -43,6 +44,11 @@ static void order(struct instance *in, enum order_kind kind, int value)
 {
     if (in->orders >= 0)
         packet_send(in->orders, &(struct order){ kind, value }, sizeof(struct order), NULL, 0);
+}
+
+static void order_socket(void *ctx, int family)
+{
+    order(ctx, ORDER_SOCKET, family);
 }
 
 /* Init ends the cell when its orders do. The first cause is the one that is kept. */
@@ -131,6 +137,13 @@ static void on_ready(struct instance *in, unsigned layers, struct packet_fds *fd
         console_say(in->config.console, "%s", *note);
     in->started = true;
     order(in, ORDER_RUN, 0);
+}
+
+static void on_socket(struct instance *in, enum socket_role role, struct packet_fds *fds)
+{
+    scoped(close_fdp) int fd = fds->count == 1 ? take_fd(&fds->fd[0]) : -1;
+    if (!callback_take_socket(in->callback, role, &fd) && fd >= 0)
+        *list_add(&in->sockets) = (struct pending_socket){ role, take_fd(&fd) };
 }
 
 static void on_note(struct instance *in, const char *text)
@@ -231,13 +244,14 @@ static void on_report(evutil_socket_t fd, unused short what, void *arg)
         fail(in, report.value, report.text);
     } else if (report.kind == REPORT_NOTE) {
         on_note(in, report.text);
-    } else if (report.kind == REPORT_SOCKET && fds.count == 1) {
-        *list_add(&in->sockets) = (struct pending_socket){ report.value, take_fd(&fds.fd[0]) };
+    } else if (report.kind == REPORT_SOCKET) {
+        on_socket(in, report.value, &fds);
     } else if (report.kind == REPORT_READY && !in->broker && in->orders >= 0) {
         on_ready(in, (unsigned)report.value, &fds);
     } else if (report.kind == REPORT_FILTER && fds.count == 1 && !in->refusals) {
-        in->refusals = refusals_new(in->config.base, take_fd(&fds.fd[0]),
-                                    in->config.spec->policy->tier, in->config.journal);
+        in->refusals =
+            refusals_new(in->config.base, take_fd(&fds.fd[0]), in->config.spec->policy->tier,
+                         in->config.journal, in->callback);
     } else if (report.kind == REPORT_APPEARED) {
         on_appeared(in, report.text);
     } else if (report.kind == REPORT_EXITED) {
@@ -254,6 +268,11 @@ void instance_settle(struct instance *in)
         broker_settle(in->broker);
     if (in->refusals)
         refusals_settle(in->refusals);
+}
+
+void instance_heard(struct instance *in)
+{
+    callback_settle(in->callback);
 }
 
 int instance_check(struct instance *in, struct error *err)
@@ -342,6 +361,9 @@ int instance_new(const struct instance_config *config, struct instance **ret_ins
     in->reports = take_fd(&reports);
     in->orders = take_fd(&orders);
     in->channel = -1;
+    in->callback = callback_new(
+        &(struct callback_config){ config->base, config->spec->policy, config->spec->launch.name,
+                                   config->journal, config->console, order_socket, in });
     in->reported = event_new(config->base, in->reports, EV_READ | EV_PERSIST, on_report, in);
     in->stopping = evtimer_new(config->base, on_stopping, in);
     event_add(in->reported, NULL);
@@ -366,6 +388,7 @@ struct instance *instance_free(struct instance *in)
     if (in->helper_gone)
         event_free(in->helper_gone);
     refusals_free(in->refusals);
+    callback_free(in->callback);
     observer_free(in->observer);
     broker_free(in->broker);
     channel_close(&in->channel);

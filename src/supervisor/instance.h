@@ -34,6 +34,9 @@ struct instance *instance_free(struct instance *in);
 /* Records what the cell has done so far. */
 void instance_settle(struct instance *in);
 
+/* The server has written something, which is about to be passed on. */
+void instance_heard(struct instance *in);
+
 /* Makes sure that the cell is as the policy says, before it is given work. */
 int instance_check(struct instance *in, struct error *err);
 

@@ -89,6 +89,8 @@ static void on_input(void *ctx)
     ssize_t n = inlet_read(l->in, l->chunk + l->held, sizeof(l->chunk) - l->held);
     if (n < 0)
         return;
+    if (l != &l->owner->lanes[STDIN_FILENO])
+        l->owner->config->hooks->heard(l->owner->config->ctx);
     if (l->escape)
         write_escaped(l, l->held + (size_t)n, n == 0);
     else

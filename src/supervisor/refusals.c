@@ -23,6 +23,7 @@ struct refusals {
     struct event *event;
     const struct tier *tier;
     struct journal *journal;
+    struct callback *callback;
     bool starting;
     struct kind kinds[MAX_KINDS];
     size_t kind_count;
@@ -105,6 +106,9 @@ static void on_notified(evutil_socket_t fd, unused short what, void *arg)
     /* This rests on when the call came, never on its arguments, which could still change. */
     if (is_exec(call.data.nr) && r->starting) {
         answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    } else if (call.data.nr == SYS_listen && !strings_has(&r->tier->denied_syscalls, name)) {
+        answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+        callback_expect(r->callback);
     } else {
         answer.error = -error_for(r, call.data.nr, name);
         count(r, &call.data);
@@ -113,7 +117,7 @@ static void on_notified(evutil_socket_t fd, unused short what, void *arg)
 }
 
 struct refusals *refusals_new(struct event_base *base, int listener, const struct tier *tier,
-                              struct journal *journal)
+                              struct journal *journal, struct callback *callback)
 {
     struct refusals *r = xcalloc(1, sizeof(*r));
     *r = (struct refusals){
@@ -121,6 +125,7 @@ struct refusals *refusals_new(struct event_base *base, int listener, const struc
         .event = event_new(base, listener, EV_READ | EV_PERSIST, on_notified, r),
         .tier = tier,
         .journal = journal,
+        .callback = callback,
         .starting = true,
     };
     event_add(r->event, NULL);

@@ -2,13 +2,14 @@
 #pragma once
 #include <event2/event.h>
 
+#include "supervisor/callback.h"
 #include "supervisor/journal.h"
 
 struct refusals;
 
 /* Takes `listener`. */
 struct refusals *refusals_new(struct event_base *base, int listener, const struct tier *tier,
-                              struct journal *journal);
+                              struct journal *journal, struct callback *callback);
 struct refusals *refusals_free(struct refusals *r);
 
 /* A tier without SYSCALLS_PROGRAMS may start programs until this is called. */

@@ -22,6 +22,8 @@ struct relay_hooks {
     void (*client_done)(void *ctx);
     /* After relay_server_exited(): all output is delivered, or never will be. */
     void (*drained)(void *ctx);
+    /* Output of the server's has been read, and not yet passed on. */
+    void (*heard)(void *ctx);
 };
 
 struct relay_config {

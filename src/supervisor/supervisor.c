@@ -48,6 +48,11 @@ static void on_settle(void *ctx)
     instance_settle(((struct server *)ctx)->instance);
 }
 
+static void on_heard(void *ctx)
+{
+    instance_heard(((struct server *)ctx)->instance);
+}
+
 static int on_before_call(void *ctx, struct error *err)
 {
     return instance_check(((struct server *)ctx)->instance, err);
@@ -149,7 +154,7 @@ static void watch(struct supervisor *s, int fd, short what, event_callback_fn fn
 static int start_server(struct supervisor *s, size_t index, struct error *err)
 {
     static const struct relay_hooks hooks = {
-        on_settle, on_before_call, on_first_reply, on_client_done, on_drained,
+        on_settle, on_before_call, on_first_reply, on_client_done, on_drained, on_heard,
     };
     struct server *server = &s->servers[index];
     const struct cell_spec *spec = &s->specs[index];

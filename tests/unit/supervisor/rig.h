@@ -65,6 +65,10 @@ static inline void on_client_done(unused void *ctx)
     buf_puts(&rig.events, "C");
 }
 
+static inline void on_heard(unused void *ctx)
+{
+}
+
 static inline void on_drained(unused void *ctx)
 {
     buf_puts(&rig.events, "D");
@@ -99,8 +103,8 @@ static inline void make_pipe(int *ret_read, int *ret_write, const int *ours)
 /* A test may then change the policy and the descriptors, before it calls start(). */
 static inline int rig_setup(unused void **state)
 {
-    static const struct relay_hooks hooks = { on_settle, on_before_call, on_first_reply,
-                                              on_client_done, on_drained };
+    static const struct relay_hooks hooks = { on_settle,      on_before_call, on_first_reply,
+                                              on_client_done, on_drained,     on_heard };
     static const struct retention retention;
     struct relay_config *c = &rig.config;
     struct error err;
