@@ -8,8 +8,17 @@
 #include "base/path.h"
 
 static const char *const trees[] = {
-    "/usr",   "/bin",    "/sbin",      "/lib",       "/lib32",
-    "/lib64", "/libx32", "/nix/store", "/gnu/store", "/var/cache/fontconfig",
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix/store",
+    "/gnu/store",
+    "/var/cache/fontconfig",
+    "/opt/google/chrome",
 };
 
 /* /etc also holds keys and passwords, which a cell started by root could read. */

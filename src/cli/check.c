@@ -126,6 +126,9 @@ static void print_server(const struct server_policy *server)
         row("user", server->user_at, "%s", server->user);
     if (server->require_ebpf)
         row("require", server->require_at, "ebpf");
+    if (server->profile)
+        row("profile", server->profile_at, "%s%s", server->profile,
+            server->profile_at.text ? "" : " (matched, so it grants nothing)");
     print_tier(server);
     print_grants(server);
     print_limits(server);

@@ -1,5 +1,5 @@
-/* The files of profiles/tiers, built into the binary. */
-#include "policy/loader.h"
+/* The files of profiles/, built into the binary. */
+#include "policy/profile.h"
 
 #define EMBED(name, path) \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
@@ -9,6 +9,13 @@ EMBED(tier_1_yaml, "profiles/tiers/1.yaml");
 EMBED(tier_2_yaml, "profiles/tiers/2.yaml");
 EMBED(tier_3_yaml, "profiles/tiers/3.yaml");
 EMBED(tier_4_yaml, "profiles/tiers/4.yaml");
+
+__asm__(".pushsection .rodata\n.globl profiles_builtin\nprofiles_builtin:\n.irp name, "
+        "brave-search, chrome-devtools, context7, everything, fetch, filesystem, firecrawl, "
+        "git, github, gitlab, google-maps, kubernetes, mcp-remote, memory, notion, playwright, "
+        "postgres, sequential-thinking, slack, tavily, time "
+        "\n.asciz \"\\name\"\n.incbin \"profiles/servers/\\name\\().yaml\"\n.byte 0\n"
+        ".endr\n.byte 0\n.popsection");
 
 struct span tier_builtin(unsigned level)
 {

@@ -114,9 +114,10 @@ struct limits {
 struct server_policy {
     char *name; /* NULL: named after what it launches */
     struct strings command;
-    char *cwd;  /* absolute, or NULL */
-    char *base; /* the folder that relative paths in `command` start from */
-    char *user; /* NULL: the caller */
+    char *cwd;           /* absolute, or NULL */
+    char *base;          /* the folder that relative paths in `command` start from */
+    char *user;          /* NULL: the caller */
+    const char *profile; /* named or matched, else NULL; only a named one has `profile_at` */
     const struct tier *tier;
     struct path_rules read, write, hide;
     struct net_rules network;
@@ -127,7 +128,7 @@ struct server_policy {
     LIST_OF(struct tool_rule) tools;
     struct limits limits;
     struct origin at;
-    struct origin tier_at, cwd_at, user_at, direct_at, require_at;
+    struct origin profile_at, tier_at, cwd_at, user_at, direct_at, require_at;
 
     /* What the guard lets through. */
     unsigned protocols; /* of enum protocol_revision */

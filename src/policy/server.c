@@ -1,6 +1,7 @@
 /* The keys of a server. A new one is a row in a table here, and the function that reads it. */
 #include "base/text.h"
 #include "policy/keys.h"
+#include "policy/profile.h"
 #include "policy/unenforced.h"
 
 #define MAX_NAME_BYTES 64
@@ -167,6 +168,8 @@ static const struct key server_keys[] = {
       .flag = "--env", "NAME[=VALUE]", "Pass a variable on, or set it" },
     { "tier", .read = read_tier,
       .flag = "--tier", "1..4", "The ceiling on grants and syscalls (default 2)" },
+    { "profile", .read = profile_read,
+      .flag = "--profile", "NAME", "Grant what a well-known server needs; none: assume nothing" },
     { "name", .read = read_name,
       .flag = "--name", "NAME", "Its name in the log, and of its private home" },
     { "user", .read = read_user,
@@ -272,6 +275,8 @@ int server_read(struct loader *l, const struct node *name, const struct node *no
         return load_fail(l, server->at, "no program to run; %s",
                          node ? "add one, as in 'command: [node, server.js]'" : "name it after --");
 
+    if ((r = profile_apply(l, &draft)) < 0)
+        return r;
     if ((r = apply_tier(l, server)) < 0 || (r = tools_check(l, server)) < 0 ||
         (r = egress_check(l, &draft)) < 0 || (r = grants_check(l, server)) < 0)
         return r;

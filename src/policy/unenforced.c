@@ -12,7 +12,6 @@ const struct unenforced unenforced_settings[] = {
     { "the top level", "principals", .fix = "put the list under a server" },
     { "a server", "require", "signed", .fix = REMOVE },
     { "a server", "until", .flag = "--until", .fix = REMOVE },
-    { "a server", "profile", .flag = "--profile", .fix = "write out the grants instead" },
     { "a server", "consumes", .fix = REMOVE },
     { "a network rule", "methods", .fix = WHOLE_HOST },
     { "a network rule", "paths", .fix = WHOLE_HOST },

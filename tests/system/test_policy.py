@@ -105,7 +105,7 @@ def test_a_socket_needs_tier_4(host):
     ("--name ../x -- true", "cannot name a server"),
     ("--tier 1 --write . -- true", "--tier 2"),
     *((f"{flag} -- true", "not enforced") for flag in (
-        "--scope call", "--rate 1/min", "--profile git", "--until 2030-01-01", "--listen :1",
+        "--scope call", "--rate 1/min", "--until 2030-01-01", "--listen :1",
         "--no-auth", "--tier 4")),
 ])
 def test_a_bad_command_line_names_its_fix(host, words, fix):

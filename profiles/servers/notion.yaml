@@ -1,0 +1,7 @@
+# Notion's server for its API.
+version: 1
+npm: "@notionhq/notion-mcp-server"
+program: notion-mcp-server
+named:
+  network: [api.notion.com]
+  env: [NOTION_TOKEN, OPENAPI_MCP_HEADERS]

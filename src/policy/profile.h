@@ -1,0 +1,13 @@
+/* What toolcell knows of widely used servers: the files of profiles/servers. */
+#pragma once
+#include "policy/loader.h"
+
+/* The `profile` key. */
+int profile_read(struct loader *l, const struct node *value, void *draft);
+
+/* Fills in what the user left unsaid, from the profile that was named or else the one that the
+ * command matches. Only a named profile grants anything; a matched one is suggested. */
+int profile_apply(struct loader *l, struct draft *draft);
+
+/* builtin.c: each profile's name and then its YAML, all ending in NUL, up to an empty name. */
+extern const char profiles_builtin[] __attribute__((visibility("hidden")));
