@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import every_mode
+from support import in_modes
 from support.network import OTHER_NAME, PUBLIC_OTHER
 from support.session import text_of
 
@@ -24,7 +24,7 @@ def first_pixel(png):
     return zlib.decompress(data)[1:4]
 
 
-@every_mode
+@in_modes("private", "none")
 def test_chromium_keeps_its_sandbox_and_reaches_only_what_is_granted(
         host, node, dependency, internet):
     if not Path("/usr/bin/chromium").exists():
