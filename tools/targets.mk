@@ -8,7 +8,7 @@ ifeq ($(origin BPFTOOL),file)
 BPFTOOL := $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool) $(BPFTOOL))
 endif
 
-.PHONY: demo test bench
+.PHONY: demo test bench compat
 
 demo:
 	@tools/setup demo
@@ -25,6 +25,11 @@ bench:
 	@tools/setup bench
 	@+$(again) all $(filter $(BUILD)/tools/bench/%,$(FIXTURES))
 	@/usr/bin/python3 tools/bench/bench.py $(BUILD) $(ROUNDS)
+
+compat:
+	@tools/setup test
+	@+$(again) all
+	@$(if $(filter 0,$(shell id -u)),,sudo -E) /usr/bin/python3 tools/compat.py $(BUILD) $(SERVERS)
 
 test-programs: $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/fixtures/preload/*.c))
 
