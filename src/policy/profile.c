@@ -92,11 +92,18 @@ static int read_reading_tool(unused struct loader *l, const struct node *value, 
     return 0;
 }
 
-static int read_flag(unused struct loader *l, const struct node *value, void *target)
+/* The command of an `exec` need not be the server. */
+static void add_argument(const struct loader *l, struct server_policy *server, const char *word)
+{
+    if (l->request->use != USE_EXEC)
+        strings_add(&server->command, word);
+}
+
+static int read_flag(struct loader *l, const struct node *value, void *target)
 {
     struct server_policy *server = ((struct application *)target)->server;
     if (!is_mentioned(server, value->text))
-        strings_add(&server->command, value->text);
+        add_argument(l, server, value->text);
     return 0;
 }
 
@@ -116,7 +123,8 @@ static int read_browser(struct loader *l, const struct node *value, void *target
             continue;
         if (variable)
             return set_variable(l, a, variable->text, *path, value->at);
-        strings_take(&a->server->command, xasprintf("%s=%s", flag->text, *path));
+        scoped(freep) char *argument = xasprintf("%s=%s", flag->text, *path);
+        add_argument(l, a->server, argument);
         break;
     }
     return 0;

@@ -109,6 +109,14 @@ def test_chosen_hosts_take_the_place_of_the_whole_web(host):
     assert check(host, f"--tier 3 --allow example.test -- {PLAYWRIGHT}")[1].count("profile") == 0
 
 
+def test_arguments_are_added_only_where_the_user_gave_none(host):
+    command = "npx chrome-devtools-mcp"
+    assert check(host, f"-- {command}")[0]["command"][0].startswith(f"{command} --headless")
+    command += " --headless=false -u http://localhost:9222"
+    assert check(host, f"-- {command}")[0]["command"] == [command]
+    assert host.exec("--profile", "chrome-devtools", "--", "echo").stdout == "\n"
+
+
 def test_a_chosen_tier_is_still_a_ceiling(host):
     result = host.toolcell("check", "--profile", "fetch", "--tier", 2, "--", "mcp-server-fetch")
     assert result.returncode == 2 and re.search("profile fetch.*needs tier 3", result.stderr)
