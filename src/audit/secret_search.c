@@ -279,11 +279,13 @@ static struct span assigned_at(struct secret_search *s, size_t sign, size_t at)
         s->value_is_secret = false;
     else if (!secret_name(name) && !(in_query && is_query_name(name)))
         return none;
-    return value_at(s, at,
-                    in_query                 ? "&#\"" BLANKS
-                    : is_colon && is_quoted  ? ",}\r\n"
-                    : is_colon || end < sign ? "\r\n"
-                                             : BLANKS);
+    if (in_query)
+        return value_at(s, at, "&#\"" BLANKS);
+    if (is_colon && is_quoted)
+        return value_at(s, at, ",}\r\n");
+    /* A setting that has a line or an argument to itself may hold blanks. */
+    bool is_alone = is_colon || end < sign || start == 0 || lead == '\n';
+    return value_at(s, at, is_alone ? "\r\n" : BLANKS);
 }
 
 /* What the word before the blank at `blank` announces: Bearer X, --token X. */

@@ -1,5 +1,6 @@
 #include "report/entry.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -14,32 +15,45 @@ static void keep_member(void *ctx, size_t depth, struct span key, struct span va
 {
     struct entry *e = ctx;
 
-    if (depth != 1 || key.len == 0)
-        return;
-    struct span name = jtext_inside(key);
-    struct span *slot = span_is(name, "time")      ? &e->time
-                        : span_is(name, "type")    ? &e->type
-                        : span_is(name, "server")  ? &e->server
-                        : span_is(name, "run")     ? &e->run
-                        : span_is(name, "call")    ? &e->call
-                        : span_is(name, "tool")    ? &e->tool
-                        : span_is(name, "verdict") ? &e->verdict
-                        : span_is(name, "cause")   ? &e->cause
-                                                   : NULL;
-    if (slot && jtext_type(value) == JTEXT_STRING)
-        *slot = value;
+    if (depth == 1 && key.len > 0 && e->count < ENTRY_MAX_MEMBERS)
+        e->members[e->count++] = (struct member){ jtext_inside(key), value };
+}
+
+struct span entry_member(const struct entry *e, const char *name)
+{
+    size_t len = strlen(name);
+
+    for (const struct member *m = e->members; m < e->members + e->count; m++)
+        if (m->name.len == len && *m->name.data == *name && memcmp(m->name.data, name, len) == 0)
+            return m->value;
+    return (struct span){ NULL, 0 };
+}
+
+static struct span string_member(const struct entry *e, const char *name)
+{
+    struct span value = entry_member(e, name);
+    return jtext_type(value) == JTEXT_STRING ? value : (struct span){ NULL, 0 };
 }
 
 void entry_parse(struct span line, struct entry *ret_entry)
 {
-    struct entry e = { .line = line };
-    struct jtext_scan scan = { .max_depth = JTEXT_MAX_DEPTH, .visit = keep_member, .ctx = &e };
+    struct entry *e = ret_entry;
+    struct jtext_scan scan = { .max_depth = JTEXT_MAX_DEPTH, .visit = keep_member, .ctx = e };
 
-    if (jtext_scan(line, &scan) == 0 && e.type.len > 0)
-        e.object = scan.value;
-    else
-        e = (struct entry){ .line = line };
-    *ret_entry = e;
+    e->count = 0;
+    if (jtext_scan(line, &scan) < 0 || (e->type = string_member(e, "type")).len == 0) {
+        *e = (struct entry){ .line = line };
+        return;
+    }
+    e->line = line;
+    e->object = scan.value;
+    e->time = string_member(e, "time");
+    e->server = string_member(e, "server");
+    e->run = string_member(e, "run");
+    e->call = string_member(e, "call");
+    e->tool = string_member(e, "tool");
+    e->verdict = string_member(e, "verdict");
+    e->cause = string_member(e, "cause");
 }
 
 void entry_local_time(struct span stamp, char ret_time[LOCAL_TIME_SIZE])
@@ -80,8 +94,9 @@ void page_value(struct page *p, struct span value)
 {
     scoped(buf_done) struct buf text = { .max = LINE_MAX_BYTES };
 
-    if (jtext_type(value) == JTEXT_STRING) {
-        jtext_decode(value, &text);
+    if (jtext_type(value) == JTEXT_STRING && !memchr(value.data, '\\', value.len)) {
+        value = jtext_inside(value);
+    } else if (jtext_decode(value, &text) != -EINVAL) {
         value = (struct span){ text.data, text.len };
     }
     text_escape(&p->text, value.data, value.len);
@@ -96,7 +111,7 @@ static void inked_value(struct page *p, enum ink ink, struct span value)
 
 static void field(struct page *p, const struct entry *e, const char *lead, const char *name)
 {
-    struct span value = jtext_member(e->object, name);
+    struct span value = entry_member(e, name);
     if (value.len == 0)
         return;
     buf_puts(&p->text, lead);
@@ -124,32 +139,31 @@ static void words(struct page *p, struct span list, size_t skipped)
     }
 }
 
-static bool is_listed(struct span key, const char *names)
+/* `names` has a blank on either side of each. */
+static bool is_listed(struct span name, const char *names)
 {
-    struct span name = jtext_inside(key);
-
-    for (size_t len; *names; names += len + (names[len] == ' ')) {
-        len = strcspn(names, " ");
-        if (len == name.len && memcmp(names, name.data, len) == 0)
+    for (const char *at = names; name.len > 0 && (at = strchr(at + 1, *name.data));)
+        if (at[-1] == ' ' && strncmp(at, name.data, name.len) == 0 && at[name.len] == ' ')
             return true;
-    }
     return false;
 }
 
 /* Whatever has no place of its own, so that fields of a later version show too. */
 static void other_fields(struct page *p, const struct entry *e, const char *shown)
 {
-    static const char common[] = "seq time prev v type source server run call tool verdict rule "
-                                 "cause candidates target fix args_digest";
+    static const char common[] = " seq time prev v type source server run call tool verdict rule "
+                                 "cause candidates target fix args_digest ";
+    struct span target = entry_member(e, "target");
 
-    for (struct jtext_iter it = jtext_iter(e->object); jtext_next(&it);) {
-        if (is_listed(it.key, common) || is_listed(it.key, shown))
+    for (const struct member *m = e->members; m < e->members + e->count; m++) {
+        if (is_listed(m->name, common) || is_listed(m->name, shown) ||
+            (m->value.len == target.len && memcmp(m->value.data, target.data, target.len) == 0))
             continue;
         buf_puts(&p->text, "  ");
         pen_down(p, INK_DIM);
-        page_value(p, it.key);
+        text_escape(&p->text, m->name.data, m->name.len);
         buf_puts(&p->text, "=");
-        word(p, it.value);
+        word(p, m->value);
         pen_up(p);
     }
 }
@@ -163,14 +177,16 @@ static void amount(struct page *p, struct span value, const char *const units[3]
     size_t unit = 0;
     for (; unit < 2 && number >= 1000; unit++)
         number /= 1000;
-    buf_printf(&p->text, "  %.*f %s", unit > 0 && number < 100, number, units[unit]);
+    char text[32];
+    snprintf(text, sizeof(text), "  %.*f %s", unit > 0 && number < 100, number, units[unit]);
+    buf_puts(&p->text, text);
 }
 
 static void describe_call(struct page *p, const struct entry *e, unused int indent)
 {
-    struct span args = jtext_member(e->object, "args");
+    struct span args = entry_member(e, "args");
 
-    inked_value(p, INK_BOLD, e->tool.len ? e->tool : jtext_member(e->object, "method"));
+    inked_value(p, INK_BOLD, e->tool.len ? e->tool : entry_member(e, "method"));
     field(p, e, " ", "target");
     if (args.len > 0) {
         size_t len = LESSER(args.len, ARGS_SHOWN_BYTES);
@@ -184,26 +200,26 @@ static void describe_call(struct page *p, const struct entry *e, unused int inde
 
 static void describe_result(struct page *p, const struct entry *e, unused int indent)
 {
-    struct span outcome = jtext_member(e->object, "outcome");
+    struct span outcome = entry_member(e, "outcome");
 
     buf_puts(&p->text, "→ ");
     inked_value(p, jtext_is(outcome, "ok") ? INK_GREEN : INK_YELLOW, outcome);
-    amount(p, jtext_member(e->object, "duration_us"), (const char *const[]){ "µs", "ms", "s" });
-    amount(p, jtext_member(e->object, "bytes"), (const char *const[]){ "B", "kB", "MB" });
+    amount(p, entry_member(e, "duration_us"), (const char *const[]){ "µs", "ms", "s" });
+    amount(p, entry_member(e, "bytes"), (const char *const[]){ "B", "kB", "MB" });
 }
 
 static void describe_start(struct page *p, const struct entry *e, int indent)
 {
     buf_puts(&p->text, "started:");
-    words(p, jtext_member(e->object, "argv"), 0);
-    for (struct jtext_iter it = jtext_iter(jtext_member(e->object, "missing")); jtext_next(&it);) {
+    words(p, entry_member(e, "argv"), 0);
+    for (struct jtext_iter it = jtext_iter(entry_member(e, "missing")); jtext_next(&it);) {
         buf_printf(&p->text, "\n%*s", indent, "");
         page_words(p, INK_YELLOW, "missing: ");
         page_value(p, it.value);
     }
     buf_printf(&p->text, "\n%*s", indent, "");
     field(p, e, "tier ", "tier");
-    struct span layers = jtext_member(e->object, "layers");
+    struct span layers = entry_member(e, "layers");
     buf_puts(&p->text, layers.len > 2 ? ", under" : "");
     words(p, layers, 0);
 }
@@ -221,8 +237,8 @@ static void describe_action(struct page *p, const struct entry *e, unused int in
     page_value(p, e->type);
     field(p, e, " ", "op");
     field(p, e, " ", "target");
-    words(p, jtext_member(e->object, "argv"), 1);
-    struct span addresses = jtext_member(e->object, "addresses");
+    words(p, entry_member(e, "argv"), 1);
+    struct span addresses = entry_member(e, "addresses");
     buf_puts(&p->text, addresses.len > 2 ? " →" : "");
     words(p, addresses, 0);
     field(p, e, ": ", "detail");
@@ -234,11 +250,11 @@ void entry_describe(struct page *p, const struct entry *e, int indent)
         const char *type, *shown;
         void (*describe)(struct page *p, const struct entry *e, int indent);
     } kinds[] = {
-        { "call", "method args", describe_call },
-        { "result", "outcome duration_us bytes digest", describe_result },
-        { "start", "argv missing tier layers mode", describe_start },
-        { "stop", "reason status signal", describe_stop },
-        { NULL, "op argv addresses detail", describe_action },
+        { "call", " method args ", describe_call },
+        { "result", " outcome duration_us bytes digest ", describe_result },
+        { "start", " argv missing tier layers mode ", describe_start },
+        { "stop", " reason status signal ", describe_stop },
+        { NULL, " op argv addresses detail ", describe_action },
     };
     bool is_denied = jtext_is(e->verdict, "deny"), is_held = jtext_is(e->verdict, "hold");
 
@@ -255,7 +271,7 @@ void entry_describe(struct page *p, const struct entry *e, int indent)
         page_words(p, is_denied ? INK_RED : INK_YELLOW, is_denied ? "DENIED " : "HELD ");
     kinds[kind].describe(p, e, indent);
 
-    struct span rule = jtext_member(e->object, "rule"), fix = jtext_member(e->object, "fix");
+    struct span rule = entry_member(e, "rule"), fix = entry_member(e, "fix");
     if (rule.len > 0 && !jtext_is(e->verdict, "allow")) {
         buf_puts(&p->text, "  (rule: ");
         page_value(p, rule);
@@ -281,7 +297,7 @@ void entry_describe_cause(struct page *p, const struct entry *e)
         buf_puts(&p->text, "while idle");
     } else if (jtext_is(e->cause, "ambiguous")) {
         buf_puts(&p->text, "during one of the calls");
-        words(p, jtext_member(e->object, "candidates"), 0);
+        words(p, entry_member(e, "candidates"), 0);
     } else {
         page_value(p, e->cause);
     }

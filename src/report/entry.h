@@ -5,13 +5,22 @@
 #define LOCAL_TIME_SIZE sizeof("2026-01-01 00:00:00")
 #define LOCAL_DATE_LEN (sizeof("2026-01-01") - 1)
 
+#define ENTRY_MAX_MEMBERS 32 /* more than any record has; further ones are not shown */
+
+struct member {
+    struct span name, value; /* the name without its quotes */
+};
+
 /* JSON values, borrowed from the line; absent ones are empty. */
 struct entry {
     struct span line, object; /* `object` is absent if the line is no record */
     struct span time, type, server, run, call, tool, verdict, cause;
+    size_t count;
+    struct member members[ENTRY_MAX_MEMBERS];
 };
 
 void entry_parse(struct span line, struct entry *ret_entry);
+struct span entry_member(const struct entry *e, const char *name);
 
 /* `stamp` is RFC 3339 in UTC, without quotes. Anything else gives question marks. */
 void entry_local_time(struct span stamp, char ret_time[LOCAL_TIME_SIZE]);

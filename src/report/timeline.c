@@ -74,7 +74,8 @@ static void begin_heading(struct timeline *t, const struct entry *e)
 
 static void indent(struct timeline *t)
 {
-    buf_printf(&t->page.text, "%*s", INDENT, "");
+    static const char blanks[INDENT + 1] = "            ";
+    buf_puts(&t->page.text, blanks);
 }
 
 static bool goes_beneath(const struct entry *e)
@@ -186,7 +187,7 @@ void timeline_add(struct timeline *t, const struct entry *e)
         return;
     uint64_t run = hash(1, e->run), topic = hash(1, e->call.len ? e->call : e->cause);
     if (jtext_is(e->cause, "ambiguous"))
-        topic = hash(topic, jtext_member(e->object, "candidates"));
+        topic = hash(topic, entry_member(e, "candidates"));
 
     struct group *g = goes_beneath(e) ? find_group(t, run, topic, e->call.len > 0) : NULL;
     if (!g)
