@@ -202,7 +202,7 @@ static void format_second(int64_t second, char *ret_stamp)
         month = (month + 1) % 12;
         year += month == 0;
     }
-    strcpy(ret_stamp, "0000-00-00T00:00:00.000000Z");
+    memcpy(ret_stamp, "0000-00-00T00:00:00.000000Z", LINE_TIME_LEN + 1);
     prepend_number(ret_stamp + 4, year);
     prepend_number(ret_stamp + 7, month + 1);
     prepend_number(ret_stamp + 10, day + 1);

@@ -120,7 +120,7 @@ static int open_file(struct tail *t, struct statx *ret_stat)
 int tail_next_file(struct tail *t, struct error *err)
 {
     struct head next = t->head;
-    struct statx st;
+    struct statx st = { .stx_size = 0 };
 
     next.file = next.tip.seq + 1;
     next.file_begun_s = time(NULL);
