@@ -25,6 +25,7 @@ from support.host import Host  # type: ignore[import]  # noqa: E402
 MODES = {"private": "As root", "none": "As a user"}
 UNUSED_UID = 1_000_000_000 + 16 * os.getpid()
 INSTALL_TIMEOUT_S = 900
+PARALLEL_INSTALLS = 12  # they mostly wait for the registry
 CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR")
 REFERENCE = "npx -y @modelcontextprotocol/server-"
 PAGE = f"http://{network.NAME}/page"
@@ -91,7 +92,8 @@ PREAMBLE = """\
 
 `make compat` writes this page. It starts each server with `toolcell run FLAGS -- COMMAND`: as root
 with eBPF, and as an ordinary user with no helper. The servers have no route to the internet, so one
-that needs its own service is only asked for its tools. See also [profiles](profiles.md).
+that needs its own service is only asked for its tools; `api.example.test` is a local web server.
+`mcp_server_fetch` is version 2025.4.7, installed beforehand. See also [profiles](profiles.md).
 
 Run on Linux {kernel} ({machine}), with Node {node} and {browser}.
 
@@ -164,7 +166,7 @@ def main(build: Path, names: list[str]) -> int:
                  for mode in MODES]
         for host in hosts:
             furnish(host)
-        with ThreadPoolExecutor(4) as pool:
+        with ThreadPoolExecutor(PARALLEL_INSTALLS) as pool:
             for job in [pool.submit(install, host, server) for server in servers for host in hosts
                         if server.command.startswith("npx")]:
                 job.result()
