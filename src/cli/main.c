@@ -16,6 +16,10 @@ static const struct {
     { "check", cmd_check, "Validate a policy, and print it with the origin of each rule" },
     { "log", cmd_log, "Show the calls, and what each did" },
     { "verify", cmd_verify, "Check that the log was not altered" },
+    { "review", cmd_review, "Show the descriptors and calls that wait for a person" },
+    { "approve", cmd_approve, "Approve what waits" },
+    { "reject", cmd_reject, "Reject what waits" },
+    { "pins", cmd_pins, "List, export, import or forget pinned descriptors" },
     { "doctor", cmd_doctor, "Show which layers work on this host, and how to fix the rest" },
 };
 

@@ -6,8 +6,8 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "mcp/json.h"
 
-#define DB_FILE "store.db"
 #define BUSY_TIMEOUT_S 5
 #define APPLICATION_ID 1952673900 /* "tcll" */
 
@@ -177,6 +177,29 @@ int db_end(struct store *s, int result, struct error *err)
         roll_back(s);
     s->failure_code = 0;
     return r ?: result;
+}
+
+/* Told before, they wait for the lock, so a kill after the commit loses nothing. Told after, those
+ * that take no lock see it too. */
+int db_end_decision(struct store *s, int result, struct error *err)
+{
+    struct error ignored;
+
+    int r = db_end(s, result < 0 ? result : store_announce(s, err) ?: result, err);
+    if (r >= 0)
+        store_announce(s, &ignored);
+    return r;
+}
+
+int db_check_json(const struct store *s, const char *server, const char *text, struct error *err)
+{
+    struct jtext_scan scan = { .max_depth = JTEXT_MAX_DEPTH };
+
+    if (jtext_scan(span_of(text), &scan) == 0 && scan.value.len == strlen(text))
+        return 0;
+    return error_set(err, -EUCLEAN,
+                     "%s/" DB_FILE " holds a damaged descriptor; run 'toolcell pins forget %s'",
+                     s->dir, server);
 }
 
 static int bind(sqlite3_stmt *statement, int index, char type, va_list *ap)

@@ -9,6 +9,12 @@ int db_begin(struct store *s, struct error *err);
  * `result` is an error or any statement failed. */
 int db_end(struct store *s, int result, struct error *err);
 
+/* The same after a person's decision, which running processes are told of. */
+int db_end_decision(struct store *s, int result, struct error *err);
+
+/* For a stored descriptor that is about to be walked. */
+int db_check_json(const struct store *s, const char *server, const char *text, struct error *err);
+
 struct query {
     struct store *store;
     struct sqlite3_stmt *statement;

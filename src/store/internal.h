@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "store/store.h"
 
+#define DB_FILE "store.db"
 #define BOOT_ID_SIZE 37
 
 /* A call that this process has put before approvers. */

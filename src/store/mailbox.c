@@ -251,16 +251,11 @@ void mailbox_list(int state_fd, struct strings *ids)
 
 int mailbox_read(int state_fd, const char *id, struct buf *out)
 {
-    char actual[REVIEW_ID_SIZE];
     struct stat st = { 0 };
 
     scoped(close_fdp) int box_fd = store_is_id(id) ? open_mailbox(state_fd) : -ENOENT;
     scoped(close_fdp) int fd = box_fd < 0 ? box_fd : open_entry(box_fd, id, CALL, &st);
-    int r = fd < 0 ? fd : is_older(&st, APPROVAL_WAITS_MS) ? -ENOENT : fd_read_all(fd, out);
-    if (r < 0)
-        return r;
-    statement_id((struct span){ buf_text(out), out->len }, actual);
-    return text_is(actual, id) ? 0 : -EBADMSG;
+    return fd < 0 ? fd : is_older(&st, APPROVAL_WAITS_MS) ? -ENOENT : fd_read_all(fd, out);
 }
 
 int mailbox_decide(int state_fd, struct span statement, bool granted, struct error *err)

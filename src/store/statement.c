@@ -2,14 +2,13 @@
 
 #include <inttypes.h>
 
-#include "audit/redact.h"
 #include "base/text.h"
 #include "mcp/json.h"
+#include "store/arguments.h"
 #include "store/internal.h"
 
 #define STATEMENT_VERSION 1
 #define CHALLENGE_BYTES 16
-#define CUT_MARK "…"
 
 static void put_text(struct buf *out, const char *name, const char *text)
 {
@@ -40,13 +39,13 @@ void statement_key(const struct held_call *call, char ret_key[SHA256_HEX_SIZE])
 
 int statement_write(const struct held_call *call, struct buf *out, struct error *err)
 {
-    scoped(buf_done) struct buf args = { .max = STATEMENT_MAX_BYTES }, scratch = { .max = 0 };
+    scoped(buf_done) struct buf args = { .max = STATEMENT_MAX_BYTES };
     uint8_t challenge[CHALLENGE_BYTES];
     char hex[2 * CHALLENGE_BYTES + 1];
 
     store_random(challenge, sizeof(challenge));
     text_hex(challenge, sizeof(challenge), hex);
-    redact_json(&args, &scratch, call->args.len > 0 ? call->args : span_of("{}"));
+    bool cut = arguments_write(&args, call->args.len > 0 ? call->args : span_of("{}"));
 
     buf_printf(out, "{\"version\":%d,\"since_ms\":%" PRId64, STATEMENT_VERSION, store_unix_ms());
     put_text(out, "challenge", hex);
@@ -54,7 +53,7 @@ int statement_write(const struct held_call *call, struct buf *out, struct error 
     put_text(out, "reason", call->reason);
     put_text(out, "args", buf_text(&args));
     buf_printf(out, ",\"args_bytes\":%zu,\"args_cut\":%s}\n", call->args.len,
-               strstr(buf_text(&args), CUT_MARK) ? "true" : "false");
+               cut ? "true" : "false");
     if (args.full || out->full)
         return error_set(err, -EMSGSIZE, "this call is too large to be shown to a person");
     return 0;
@@ -101,7 +100,6 @@ struct record statement_record(const struct held_call *call, const char *id, boo
         .server = call->server,
         .principal = call->principal,
         .tool = call->tool,
-        .args = call->args,
         .verdict = granted ? VERDICT_ALLOW : VERDICT_DENY,
         .rule = granted ? "approve" : "reject",
         .fields = { field_text("kind", "call"), field_text("id", id), field_number("uid", uid),

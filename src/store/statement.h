@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "store/approvals.h"
 
-#define STATEMENT_MAX_BYTES (2 * MIB)
+#define STATEMENT_MAX_BYTES (4 * MIB)
 
 /* Equal for calls that one approval may cover. */
 void statement_key(const struct held_call *call, char ret_key[SHA256_HEX_SIZE]);

@@ -133,7 +133,8 @@ int store_record(struct store *s, const struct record *record, struct error *err
             return r;
         s->chain = s->own_chain;
     }
-    return chain_append(s->chain, record, err);
+    int r = chain_append(s->chain, record, err);
+    return r < 0 || !s->own_chain ? r : chain_checkpoint(s->own_chain, err);
 }
 
 static int64_t read_clock_ms(clockid_t clock)

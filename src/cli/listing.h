@@ -1,0 +1,18 @@
+/* What `review`, `approve`, `reject` and `pins` have in common. */
+#pragma once
+#include "store/visit.h"
+
+#include "base/buf.h"
+
+struct listing {
+    bool json;
+    const char *server;
+    char **operands; /* ends in NULL */
+};
+
+/* -1 to go on, else the exit status. Without `has_flags`, only --help is known. */
+int listing_parse(int argc, char **argv, const char *help, bool has_flags,
+                  struct listing *ret_listing);
+
+int listing_visit(struct visit *v, struct error *err);  /* this process's state folder */
+int listing_print(struct buf *text, struct error *err); /* empties it */

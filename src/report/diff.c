@@ -1,0 +1,115 @@
+#include "report/diff.h"
+
+#include "base/alloc.h"
+
+#define CONTEXT 3
+#define MAX_ALIGNED 2000 /* lines a side; a larger change is shown as a whole replacement */
+
+struct lines {
+    struct span *items;
+    size_t count;
+};
+
+struct edit {
+    char mark;
+    struct span line;
+};
+
+struct edits {
+    struct edit *items;
+    size_t count;
+};
+
+static struct lines split(const char *text)
+{
+    struct lines lines = { .count = 0 };
+
+    for (const char *end; (end = strchr(text, '\n')); text = end + 1)
+        *list_add(&lines) = (struct span){ text, (size_t)(end - text) };
+    return lines;
+}
+
+static bool same(struct span a, struct span b)
+{
+    return a.len == b.len && memcmp(a.data, b.data, a.len) == 0;
+}
+
+static void add_all(struct edits *edits, char mark, const struct lines *lines, size_t from,
+                    size_t to)
+{
+    for (size_t i = from; i < to; i++)
+        *list_add(edits) = (struct edit){ mark, lines->items[i] };
+}
+
+/* Keeps a longest common subsequence. */
+static void align(struct edits *edits, const struct span *a, size_t n, const struct span *b,
+                  size_t m)
+{
+    size_t row = m + 1;
+    scoped(freep) uint16_t *common = xcalloc((n + 1) * row, sizeof(*common));
+
+    for (size_t i = n; i-- > 0;)
+        for (size_t j = m; j-- > 0;) {
+            uint16_t *at = &common[i * row + j];
+            *at = (uint16_t)(same(a[i], b[j]) ? at[row + 1] + 1 : GREATER(at[row], at[1]));
+        }
+    for (size_t i = 0, j = 0; i < n || j < m;) {
+        if (i < n && j < m && same(a[i], b[j])) {
+            *list_add(edits) = (struct edit){ ' ', a[i++] };
+            j++;
+        } else if (j == m || (i < n && common[(i + 1) * row + j] >= common[i * row + j + 1])) {
+            *list_add(edits) = (struct edit){ '-', a[i++] };
+        } else {
+            *list_add(edits) = (struct edit){ '+', b[j++] };
+        }
+    }
+}
+
+static struct edits compare(const struct lines *a, const struct lines *b)
+{
+    struct edits edits = { .count = 0 };
+    size_t head = 0, a_end = a->count, b_end = b->count;
+
+    while (head < a_end && head < b_end && same(a->items[head], b->items[head]))
+        head++;
+    for (; head < a_end && head < b_end && same(a->items[a_end - 1], b->items[b_end - 1]); a_end--)
+        b_end--;
+
+    add_all(&edits, ' ', a, 0, head);
+    if (LESSER(a_end, b_end) > head && GREATER(a_end, b_end) - head <= MAX_ALIGNED) {
+        align(&edits, a->items + head, a_end - head, b->items + head, b_end - head);
+    } else {
+        add_all(&edits, '-', a, head, a_end);
+        add_all(&edits, '+', b, head, b_end);
+    }
+    add_all(&edits, ' ', a, a_end, a->count);
+    return edits;
+}
+
+static bool is_near_change(const struct edits *edits, size_t at)
+{
+    for (size_t i = at - LESSER(at, CONTEXT); i <= at + CONTEXT && i < edits->count; i++)
+        if (edits->items[i].mark != ' ')
+            return true;
+    return false;
+}
+
+void diff_write(struct buf *out, const char *indent, const char *before, const char *after)
+{
+    struct lines a = split(before), b = split(after);
+    struct edits edits = compare(&a, &b);
+    bool skipping = false;
+
+    for (size_t i = 0; i < edits.count; i++) {
+        const struct edit *e = &edits.items[i];
+        bool shown = is_near_change(&edits, i);
+        if (shown)
+            buf_printf(out, "%s%c %.*s\n", indent, e->mark, (int)e->line.len, e->line.data);
+        else if (!skipping)
+            buf_printf(out, "%s...\n", indent);
+        skipping = !shown;
+    }
+    free(edits.items);
+    free(a.items);
+    free(b.items);
+}
