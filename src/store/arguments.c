@@ -54,8 +54,9 @@ static bool put_value(struct buf *out, struct span redacted, struct span origina
     buf_add(out, redacted.data, 1);
     for (struct jtext_iter it = jtext_iter(redacted); jtext_next(&it) && jtext_next(&from);
          comma = ",") {
-        buf_printf(out, "%s%.*s%s", comma, (int)it.key.len, it.key.data ?: "",
-                   it.key.len ? ":" : "");
+        buf_puts(out, comma);
+        if (it.object)
+            buf_printf(out, "%.*s:", (int)it.key.len, it.key.data);
         cut |= is_cut(it.key);
         cut |= put_value(out, it.value, from.value);
     }
