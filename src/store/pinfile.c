@@ -98,8 +98,9 @@ static int read_root(const struct reader *in, struct span root, struct pinfile *
     struct span version = jtext_member(root, PINFILE_VERSION_KEY);
     struct span servers = jtext_member(root, "servers");
 
-    if (version.len > 0 &&
-        (jtext_type(version) != JTEXT_NUMBER || strtod(version.data, NULL) != PINFILE_VERSION))
+    if (version.len > 0 && jtext_type(version) != JTEXT_NUMBER)
+        return complain(in, version.data, PINFILE_VERSION_KEY " must be a number, without quotes");
+    if (version.len > 0 && strtod(version.data, NULL) != PINFILE_VERSION)
         return complain(in, version.data,
                         "this toolcell reads only pin files of version 1; upgrade it");
     if (version.len == 0 || servers.len == 0)

@@ -195,6 +195,7 @@ static void a_bad_file_is_explained_and_changes_nothing(unused void **state)
 {
     static const char *const cases[][2] = {
         { "{\"toolcell_pins\":2,\"servers\":{}}", "upgrade" },
+        { "{\"toolcell_pins\":\"1\",\"servers\":{}}", "must be a number" },
         { "[]", "not a pin file" },
         { "{\n<<<<<<< HEAD\n", "pins.json:2: not valid JSON" },
         { "{\"toolcell_pins\":1,\"servers\":{\"notes\":{},\n\"notes\":{}}}",
