@@ -192,7 +192,7 @@ static const struct key server_keys[] = {
     { "scan_results", .read = calls_read_scan_results },
     { "waive", .read = calls_read_waive, .list = true },
     { "injection", .read = calls_read_injection },
-    { "approvers", .read = calls_read_approver, .list = true },
+    { "approvers", .read = calls_read_approver, .list = true, .filled = true },
     { "principals", .read = principals_read_rule, .list = true, .filled = true },
     { "escalation", .read = escalation_read_rule, .list = true },
     { "escalation_rules", .read = escalation_read_rule, .list = true },

@@ -16,6 +16,44 @@ servers:
     network: [api.example.com, localhost:9090]
     env: {TOKEN: hunter2}
 """
+CALLS = """\
+servers:
+  notes:
+    command: [node, server.js]
+    tier: 4
+    rate: 60 / minute
+    limits: {rate: 1000/hour}
+    timeout: 120 s
+    protocols: [2026-07-28, 2025-11-25]
+    sampling: allow
+    roots: none
+    first_use: hold
+    pins: pins.json
+    scan_results: true
+    injection: strict
+    approvers: [4242]
+    serial: true
+    observe: network
+    findings: {idle_activity: stop}
+    tools:
+      save:
+        approve: true
+        rate: 5/s
+        timeout: 1500ms
+        write: ~/notes
+        network: [api.example.com, "{{arg:url}}"]
+        args:
+          path: {under: ~/notes, pattern: '.*[.]md', max_length: 80}
+          options.mode: {enum: [fast, 2, "2", true], optional: true}
+          size: {min: 0, max: 1e6}
+          url: {host: ["*.example.com", "localhost:80"]}
+    principals:
+      - {principal: root, tools: ["*"], prompts: "help_*", resources: "file:///srv/*"}
+      - {principal: ci, issuer: "https://id.example.com", scopes: [a, b], rate: 1/s}
+    escalation_rules:
+      - {name: big, reason: Costly, tool: "s*", access: write, param_gt: {size: 9},
+         param_contains: {path: prod}}
+"""
 WORKER = (Path(__file__).resolve().parents[2] / "profiles/tiers/2.yaml").read_text()
 
 
@@ -53,6 +91,42 @@ def test_flags_and_yaml_give_one_policy(host, notes):
 def test_a_file_saved_on_windows_reads_the_same(host, notes, encoding):
     host.write("saved.yaml", NOTES.replace("\n", "\r\n").encode(encoding))
     assert rules(host.toolcell("check", "saved.yaml")) == rules(host.toolcell("check", notes))
+
+
+def test_check_shows_every_setting_about_calls(host, notes):
+    host.write("calls.yaml", CALLS)
+    assert not {
+        "scope call", "approve every call", "rate 60/min for each principal and tool",
+        "rate 1000/hour for all calls together", "timeout 2min", "protocols 2025-11-25, 2026-07-28",
+        "sampling allow", "roots none", "first_use hold", f"pins {host.dir}/pins.json",
+        "scan_results true", "injection strict", "approvers uid:4242", "serial true",
+        "observe network", "findings idle_activity: stop", "findings credential_path: log",
+        "tool save: allow, once approved", "rate 5/s", "timeout 1500ms", f"write {host.home}/notes",
+        "network api.example.com:443", "network {{arg:url}}",
+        f"argument path of save, under {host.home}/notes, pattern .*[.]md, max_length 80",
+        'argument options.mode of save, enum "fast" or 2 or "2" or true, optional',
+        "argument size of save, min 0, max 1e6",
+        "argument url of save, host *.example.com:443 or localhost:80",
+        "principal root = uid:0", "tools *", "prompts help_*", "resources file:///srv/*",
+        "principal ci of https://id.example.com", "scopes a, b", "rate 1/s",
+        'escalation big: write tool s* if size > 9 or path contains "prod"', "reason Costly",
+    } - set(rules(host.toolcell("check", "calls.yaml")))
+
+
+def test_flags_replace_the_defaults_for_calls(host):
+    assert {"scope server", "rate 600/min for each principal and tool", "timeout 1h",
+            "protocols all", "sampling deny", "roots grants", "first_use pin", "serial false",
+            "scan_results false", "injection permissive", "observe all", "findings log",
+            } <= set(rules(host.toolcell("check", "--", "true")))
+    assert {"scope call", "rate none"} <= set(
+        rules(host.toolcell("check", "--scope=call", "--rate=none", "--", "true")))
+
+
+@pytest.mark.parametrize("others, warns", [("", True), ("4242", False)])
+def test_approving_your_own_calls_gets_a_warning(host, others, warns):
+    host.write("a.yaml", f"servers: {{a: {{command: a, approvers: [{os.getuid()}, {others}]}}}}")
+    result = host.toolcell("check", "a.yaml")
+    assert result.returncode == 0 and ("names only you" in result.stderr) == warns
 
 
 def test_flags_after_a_folder_apply_to_each_of_its_servers(host):
@@ -104,9 +178,9 @@ def test_a_socket_needs_tier_4(host):
     ("--read a b -- true", "repeat a flag"),
     ("--name ../x -- true", "cannot name a server"),
     ("--tier 1 --write . -- true", "--tier 2"),
+    ("--rate 60 -- true", "60/min"),
     *((f"{flag} -- true", "not enforced") for flag in (
-        "--scope call", "--rate 1/min", "--until 2030-01-01", "--listen :1",
-        "--no-auth", "--tier 4")),
+        "--until 2030-01-01", "--listen :1", "--no-auth")),
 ])
 def test_a_bad_command_line_names_its_fix(host, words, fix):
     assert fix in refusal(host.toolcell("check", *words.split()))
@@ -166,4 +240,4 @@ def test_an_override_that_others_could_change_is_refused(host, path, owner, mode
 
 def test_a_typo_in_an_override_is_refused(host):
     host.overlay("/etc", {"toolcell/tiers/2.yaml": WORKER.replace("deny: []", "deny: [ptarce]")})
-    assert "2.yaml:10: unknown syscall 'ptarce'" in refusal(host.toolcell("check", "--", "true"))
+    assert "2.yaml:11: unknown syscall 'ptarce'" in refusal(host.toolcell("check", "--", "true"))

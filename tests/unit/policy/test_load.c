@@ -126,6 +126,37 @@ static void tools_limits_and_retention_are_read(unused void **state)
     assert_int_equal(policy->retention.keep_days, 30);
 }
 
+static void the_tier_sets_the_default_scope_but_not_for_exec(unused void **state)
+{
+    static const struct {
+        const char *yaml;
+        enum policy_use use;
+        bool scope_call;
+        size_t warnings;
+    } rows[] = {
+        { SERVER "tier: 3", USE_RUN, false, 0 },
+        { SERVER "tier: 4", USE_RUN, true, 0 },
+        { SERVER "scope: server\n  tier: 4", USE_RUN, false, 0 },
+        { SERVER "scope: call", USE_RUN, true, 0 },
+        { SERVER "tier: 4", USE_EXEC, false, 0 },
+        { SERVER "scope: call", USE_EXEC, false, 1 },
+    };
+    FOR_EACH (row, rows) {
+        struct error err;
+        scoped(policy_freep) struct policy *policy = load("c", row->yaml, row->use, &err);
+        assert_int_equal(policy->servers.items->scope_call, row->scope_call);
+        assert_int_equal(policy->warnings.count, row->warnings);
+    }
+}
+
+static void a_pins_file_is_guarded_like_a_config(unused void **state)
+{
+    scoped(policy_freep) struct policy *policy = loaded("c", SERVER "pins: pins.json");
+
+    assert_in_scratch(policy->servers.items->pins_file, "/pins.json");
+    assert_true(strings_has(&policy->files, policy->servers.items->pins_file));
+}
+
 static void what_lies_just_inside_a_limit_loads(unused void **state)
 {
     static const char *const rows[] = {
@@ -191,15 +222,58 @@ static void a_refusal_names_the_line_and_the_fix(unused void **state)
         { SERVER "network: [{host: '::1', direct: true},\n    '::2']", "c:5:", "at c:4" },
         { SERVER "network: ['*.com',\n    '*']", "c:4:", "'*:443' at c:5" },
 
+        { SERVER "tools: {a: {write: .}}\n  tier: 1", "c:4:", "needs tier 2" },
+        { SERVER "tools: {a: {write: /dev/null}}", "c:4:", "needs tier 4" },
+        { SERVER "tools: {a: {write: absent}}", "c:4:", "mkdir" },
+        { SERVER "tools: {a: {write: ., access: read}}", "c:4:", "conflicts with 'access: read'" },
+        { SERVER "tools: {a: {network: '*'}}", "c:4:", "needs tier 3" },
+        { SERVER "tools: {a: {network: a.com}}\n  tier: 1", "c:4:", "not enforced" },
+        { SERVER "tools: {a: {network: '{{arg:u}}'}}\n  tier: 1", "c:4:", "not enforced" },
+        { SERVER "tools: {a: {network: a.com}}\n  direct: true", "c:4:", "'direct: true' at c:5" },
+        { SERVER "tools: {a: {network: '{{arg:u}}'}}\n  direct: true", "c:4:", "true' at c:5" },
+        { SERVER "tools: {a: {network: '{{arg:u}}:80'}}", "c:4:", "whole entry" },
+        { SERVER "tools: {a: {network: '{{ arg:u }}'}}", "c:4:", "whole entry" },
+        { SERVER "tools: {a: {network: {host: '{{arg:u}}'}}}", "c:4:", "whole entry" },
+        { SERVER "tools: {a: {network: [{{arg:u}}]}}", "c:4:", "quotes" },
+        { SERVER "network: '{{arg:u}}'", "c:4:", "a tool's 'network'" },
+        { SERVER "tools: {a: {timeout: none}}", "c:4:", "only a server" },
+        { SERVER "tools: {a: {rate: none}}", "c:4:", "only a server" },
+
+        { SERVER "rate: 60", "c:4:", "60/min" },
+        { SERVER "rate: 0/min", "c:4:", "60/min" },
+        { SERVER "rate: 1/ms", "c:4:", "60/min" },
+        { SERVER "timeout: 30", "c:4:", "with its unit" },
+        { SERVER "timeout: 1m30s", "c:4:", "with its unit" },
+        { SERVER "protocols: []", "c:4:", "allow nothing" },
+        { SERVER "protocols: 2026-07-29", "c:4:", "'2026-07-28'" },
+        { SERVER "findings: {idle: stop}", "c:4:", "'idle_activity'" },
+        { SERVER "findings: {idle_activity: kill}", "c:4:", "'stop'" },
+        { SERVER "approvers: [no-such-user]", "c:4:", "no user" },
+        { SERVER "approvers: []", "c:4:", "allow nothing" },
+
+        { SERVER "tools: {a: {args: {p: {optional: true}}}}", "c:4:", "tests nothing" },
+        { SERVER "tools: {a: {args: {p: {under: [], max_length: 9}}}}", "c:4:", "allow nothing" },
+        { SERVER "tools: {a: {args: {p: {under: 'x/*'}}}}", "c:4:", "not expanded" },
+        { SERVER "tools: {a: {args: {p: {pattern: '('}}}}", "c:4:", "not a regular expression" },
+        { SERVER "tools: {a: {args: {p: {min: 10, max: 9}}}}", "c:4:", "swap them" },
+        { SERVER "tools: {a: {args: {p: {max: 1_000}}}}", "c:4:", "a number such as" },
+        { SERVER "tools: {a: {args: {p: {max: 1, pattern: a}}}}", "c:4:", "'max_length'" },
+        { SERVER "tools: {a: {args: {p: {maxLength: 1}}}}", "c:4:", "mean 'max_length'" },
+        { SERVER "tools: {a: {args: {'p[].q': {max: 1}}}}", "c:4:", "'files.path'" },
+        { SERVER "principals:", "c:4:", "allow nothing" },
+        { SERVER "principals: [{tools: a}]", "c:4:", "'principal' is missing" },
+        { SERVER "principals: [{principal: '*', scopes: a b}]", "c:4:", "one scope" },
+        { SERVER "principals: [{principal: '*', resources: /srv/*}]", "c:4:", "no scheme" },
+        { SERVER "principals: [{principal: '*', resources: 'a://{b}'}]", "c:4:", "with *" },
+        { SERVER "principals: [{principal: '*', args: {'*': {}}}]", "c:4:", "match no tool" },
+        { SERVER "escalation: [{tool: a}]", "c:4:", "'name' is missing" },
+        { SERVER "escalation: [{name: n, param_gt: {a: b}}]", "c:4:", "a number" },
+
         { "version: 1\nother: 1\nagent: {}", "c:3:", "not enforced" },
-        { SERVER "scope: call", "c:4:", "not enforced" },
-        { SERVER "rate: 60/min", "c:4:", "not enforced" },
         { SERVER "consumes: [a]", "c:4:", "not enforced" },
         { SERVER "require: [ebpf, signed]", "c:4:", "not enforced" },
         { SERVER "network: [{host: a.com, methods: [GET]}]", "c:4:", "not enforced" },
         { SERVER "env: {A: {hosts: [a.com], secret: a}}", "c:4:", "not enforced" },
-        { SERVER "tools: {a: {approve: true}}", "c:4:", "not enforced" },
-        { SERVER "tier: 4", "c:4:", "not enforced" },
         { SERVER "network: a.com\n  tier: 1", "c:4:", "not enforced" },
         { SERVER "\n t: {command: run}", "c:5:", "one at a time" },
     };
@@ -222,6 +296,8 @@ int main(void)
         scratch_test(paths_start_at_the_file_or_at_home),
         scratch_test(variables_keep_their_spelling_in_either_form),
         scratch_test(tools_limits_and_retention_are_read),
+        scratch_test(the_tier_sets_the_default_scope_but_not_for_exec),
+        scratch_test(a_pins_file_is_guarded_like_a_config),
         scratch_test(what_lies_just_inside_a_limit_loads),
         scratch_test(a_refusal_names_the_line_and_the_fix),
     };

@@ -1,0 +1,225 @@
+#include "cli/check_rows.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+#define UNBOUNDED (SIZE_MAX / 2)
+
+void check_row(const char *label, struct origin at, const char *fmt, ...)
+{
+    const char *place = at.text ?: "default";
+    va_list ap;
+    va_start(ap, fmt);
+    scoped(freep) char *text = xvasprintf(fmt, ap);
+    va_end(ap);
+    scoped(freep) char *value = text_escaped(text, strlen(text));
+    scoped(freep) char *origin = text_escaped(place, strlen(place));
+    printf("  %-12s %-44s  # %s\n", label, value, origin);
+}
+
+void check_print_paths(const char *label, const char *lead, const struct path_rules *rules)
+{
+    FOR_EACH_IN (rule, rules) {
+        scoped(route_done) struct route route = { 0 };
+        bool leads_on = path_route(rule->path, &route) == 0 && !text_is(route.end, rule->path);
+        check_row(label, rule->at, "%s%s%s%s%s", lead, rule->path, leads_on ? " -> " : "",
+                  leads_on ? route.end : "", route.missing ? " (missing)" : "");
+    }
+}
+
+static void list_row(const char *label, struct origin at, const char *lead,
+                     const struct strings *items)
+{
+    scoped(freep) char *joined = strings_join(items, ", ");
+    if (items->count > 0)
+        check_row(label, at, "%s%s", lead, joined);
+}
+
+static void rate_row(const char *label, const char *lead, const struct rate *rate, const char *of)
+{
+    if (rate->calls > 0)
+        check_row(label, rate->at, "%s%" PRIu32 "/%s%s", lead, rate->calls,
+                  rate->per_seconds == 1    ? "s"
+                  : rate->per_seconds == 60 ? "min"
+                                            : "hour",
+                  of);
+}
+
+static void duration_row(const char *label, struct origin at, const char *lead, uint64_t ms)
+{
+    static const struct {
+        uint64_t ms;
+        const char *name;
+    } units[] = { { 3600000, "h" }, { 60000, "min" }, { 1000, "s" }, { 1, "ms" } };
+
+    FOR_EACH (unit, units)
+        if (ms > 0 && ms % unit->ms == 0) {
+            check_row(label, at, "%s%" PRIu64 "%s", lead, ms / unit->ms, unit->name);
+            return;
+        }
+}
+
+static void add_literal(struct buf *out, const struct literal *literal)
+{
+    if (literal->kind == LITERAL_STRING)
+        text_json(out, literal->text, strlen(literal->text));
+    else
+        buf_puts(out, literal->text);
+}
+
+static void describe_arg(struct buf *out, const struct arg_rule *rule)
+{
+    FOR_EACH_IN (folder, &rule->under)
+        buf_printf(out, "%s%s%s", folder == rule->under.items ? ", under " : " or ", folder->end,
+                   folder->missing ? " (missing)" : "");
+    FOR_EACH_IN (choice, &rule->choices) {
+        buf_puts(out, choice == rule->choices.items ? ", enum " : " or ");
+        add_literal(out, choice);
+    }
+    if (rule->pattern)
+        buf_printf(out, ", pattern %s", pattern_source(rule->pattern));
+    if (rule->min)
+        buf_printf(out, ", min %s", rule->min);
+    if (rule->max)
+        buf_printf(out, ", max %s", rule->max);
+    if (rule->min_length > 0)
+        buf_printf(out, ", min_length %" PRIu64, rule->min_length);
+    if (rule->max_length < UINT64_MAX)
+        buf_printf(out, ", max_length %" PRIu64, rule->max_length);
+    FOR_EACH_IN (host, &rule->hosts)
+        buf_printf(out, "%s%s", host == rule->hosts.items ? ", host " : " or ", host->text);
+    if (rule->optional)
+        buf_puts(out, ", optional");
+}
+
+static void print_args(const char *tool, const struct arg_rules *rules)
+{
+    FOR_EACH_IN (rule, rules) {
+        scoped(buf_done) struct buf tests = { .max = UNBOUNDED };
+        describe_arg(&tests, rule);
+        check_row("", rule->at, "  argument %s of %s%s", rule->name, tool, buf_text(&tests));
+    }
+}
+
+static void print_tool(const struct tool_rule *tool)
+{
+    check_row("tool", tool->at, "%s: %s%s", tool->name,
+              tool->deny                     ? "deny"
+              : tool->access == ACCESS_READ  ? "read access"
+              : tool->access == ACCESS_WRITE ? "write access"
+                                             : "allow",
+              tool->approve ? ", once approved" : "");
+    print_args(tool->name, &tool->args);
+    rate_row("", "  rate ", &tool->rate, "");
+    duration_row("", tool->at, "  timeout ", tool->timeout_ms);
+    list_row("", tool->at, "  waive ", &tool->waive);
+    FOR_EACH_IN (rule, &tool->network)
+        check_row("", rule->at, "  network %s%s", rule->text, rule->private ? " (private)" : "");
+    FOR_EACH_IN (name, &tool->network_args)
+        check_row("", tool->network_args_at, "  network {{arg:%s}}", *name);
+    check_print_paths("", "  write ", &tool->write);
+}
+
+static void print_principal(const struct principal_rule *rule)
+{
+    bool renamed = rule->local && !text_is(rule->local, rule->principal);
+
+    check_row("principal", rule->at, "%s%s%s%s%s", rule->principal, renamed ? " = " : "",
+              renamed ? rule->local : "", rule->issuer ? " of " : "", rule->issuer ?: "");
+    list_row("", rule->at, "  scopes ", &rule->scopes);
+    list_row("", rule->at, "  tools ", &rule->tools);
+    list_row("", rule->at, "  prompts ", &rule->prompts);
+    FOR_EACH_IN (resource, &rule->resources)
+        check_row("", rule->at, "  resources %s", resource->text);
+    FOR_EACH_IN (each, &rule->args)
+        print_args(each->tool, &each->args);
+    rate_row("", "  rate ", &rule->rate, "");
+}
+
+static void print_escalation(const struct escalation_rule *rule)
+{
+    static const char *const verbs[] = {
+        [COMPARE_GT] = ">", [COMPARE_EQ] = "=", [COMPARE_CONTAINS] = "contains"
+    };
+    scoped(buf_done) struct buf when = { .max = UNBOUNDED };
+
+    FOR_EACH_IN (condition, &rule->conditions) {
+        buf_printf(&when, " %s %s %s ", when.len ? "or" : "if", condition->name,
+                   verbs[condition->comparison]);
+        add_literal(&when, &condition->operand);
+    }
+    check_row("escalation", rule->at, "%s: %stool %s%s", rule->name,
+              rule->access == ACCESS_READ    ? "read "
+              : rule->access == ACCESS_WRITE ? "write "
+                                             : "",
+              rule->tool ?: "*", buf_text(&when));
+    if (rule->reason)
+        check_row("", rule->at, "  reason %s", rule->reason);
+}
+
+static void print_guard(const struct server_policy *server)
+{
+    scoped(strings_done) struct strings revisions = { 0 }, approvers = { 0 };
+
+    for (unsigned bit = 0; revision_names[bit]; bit++)
+        if (server->protocols & 1U << bit)
+            strings_add(&revisions, revision_names[bit]);
+    FOR_EACH_IN (uid, &server->approvers)
+        strings_take(&approvers, xasprintf("uid:%u", *uid));
+
+    if (server->protocols == REVISIONS_ALL)
+        check_row("protocols", server->protocols_at, "all");
+    else
+        list_row("protocols", server->protocols_at, "", &revisions);
+    check_row("sampling", server->sampling_at, "%s", server->sampling ? "allow" : "deny");
+    check_row("roots", server->roots_at, "%s", roots_names[server->roots]);
+    check_row("first_use", server->first_use_at, "%s", server->hold_first_use ? "hold" : "pin");
+    if (server->pins_file)
+        check_row("pins", server->pins_at, "%s", server->pins_file);
+    check_row("scan_results", server->scan_results_at, "%s",
+              server->scan_results ? "true" : "false");
+    list_row("waive", server->waive_at, "", &server->waive);
+    check_row("injection", server->injection_at, "%s", server->strict ? "strict" : "permissive");
+    if (server->rate.calls == 0)
+        check_row("rate", server->rate.at, "none");
+    rate_row("rate", "", &server->rate, " for each principal and tool");
+    rate_row("rate", "", &server->server_rate, " for all calls together");
+    if (server->timeout_ms == 0)
+        check_row("timeout", server->timeout_at, "none");
+    duration_row("timeout", server->timeout_at, "", server->timeout_ms);
+    if (server->tier->approve_calls)
+        check_row("approve", server->tier_at, "every call");
+    list_row("approvers", server->approvers_at, "", &approvers);
+}
+
+static void print_following(const struct server_policy *server)
+{
+    const struct origin by_tier = { server->tier->override };
+    bool alike = true;
+
+    check_row("scope", server->scope_at.text ? server->scope_at : by_tier, "%s",
+              server->scope_call ? "call" : "server");
+    check_row("serial", server->serial_at, "%s", server->serial ? "true" : "false");
+    check_row("observe", server->observe_at, "%s", server->observe_files ? "all" : "network");
+    FOR_EACH (reaction, server->reactions)
+        alike = alike && *reaction == server->reactions[0];
+    if (alike)
+        check_row("findings", server->findings_at, "%s", reaction_names[server->reactions[0]]);
+    for (size_t i = 0; !alike && i < CONDUCT_COUNT; i++)
+        check_row("findings", server->findings_at, "%s: %s", conduct_names[i],
+                  reaction_names[server->reactions[i]]);
+}
+
+void check_print_calls(const struct server_policy *server)
+{
+    FOR_EACH_IN (tool, &server->tools)
+        print_tool(tool);
+    FOR_EACH_IN (rule, &server->principals)
+        print_principal(rule);
+    FOR_EACH_IN (rule, &server->escalation)
+        print_escalation(rule);
+    print_following(server);
+    print_guard(server);
+}

@@ -1,0 +1,12 @@
+/* The lines that `toolcell check` prints. */
+#pragma once
+#include "policy/policy.h"
+
+/* Escapes the value. Rules that nobody wrote have no origin. */
+printf_like(3, 4) void check_row(const char *label, struct origin at, const char *fmt, ...);
+
+/* A row for each path, after `lead`, that says where it leads. */
+void check_print_paths(const char *label, const char *lead, const struct path_rules *rules);
+
+/* Every setting about calls: the guard's, the tools', and who may make them. */
+void check_print_calls(const struct server_policy *server);
