@@ -79,7 +79,7 @@ static void describe_arg(struct buf *out, const struct arg_rule *rule)
         add_literal(out, choice);
     }
     if (rule->pattern)
-        buf_printf(out, ", pattern %s", pattern_source(rule->pattern));
+        buf_printf(out, ", pattern %s", matcher_source(rule->pattern));
     if (rule->min)
         buf_printf(out, ", min %s", rule->min);
     if (rule->max)

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/decimal.h"
 #include "base/text.h"
 #include "guard/argpath.h"
 #include "guard/under.h"
+#include "policy/number.h"
 
 #define MAX_COSTLY_VALUES 1024 /* for one rule with `under` or `pattern`, in one call */
 #define MAX_LIST_BYTES 400
@@ -19,23 +19,13 @@ struct check {
 /* Each failure continues "the argument ...". */
 #define refuse(c, ...) error_set((c)->err, -EPERM, __VA_ARGS__)
 
-/* Both are known to be numbers. */
-static int compare(struct span value, const char *bound)
-{
-    struct decimal a = { 0 }, b = { 0 };
-
-    decimal_parse(value, &a);
-    decimal_parse(span_of(bound), &b);
-    return decimal_compare(&a, &b);
-}
-
 static bool is_choice(const struct literal *choice, struct span value, const char *text)
 {
     switch (choice->kind) {
     case LITERAL_STRING:
         return text && text_is(text, choice->text);
     case LITERAL_NUMBER:
-        return jtext_type(value) == JTEXT_NUMBER && compare(value, choice->text) == 0;
+        return jtext_type(value) == JTEXT_NUMBER && number_compare(value, choice->text) == 0;
     case LITERAL_BOOL:
         return span_is(value, choice->text);
     }
@@ -61,9 +51,9 @@ static int check_range(const struct check *c, struct span value)
 {
     if (jtext_type(value) != JTEXT_NUMBER)
         return refuse(c, "must be a number");
-    if (c->rule->min && compare(value, c->rule->min) < 0)
+    if (c->rule->min && number_compare(value, c->rule->min) < 0)
         return refuse(c, "must be at least %s", c->rule->min);
-    if (c->rule->max && compare(value, c->rule->max) > 0)
+    if (c->rule->max && number_compare(value, c->rule->max) > 0)
         return refuse(c, "must be at most %s", c->rule->max);
     return 0;
 }
@@ -83,12 +73,12 @@ static int check_length(const struct check *c, struct span text)
 
 static int check_pattern(const struct check *c, struct span text)
 {
-    int r = pattern_match(c->rule->pattern, text);
+    int r = matcher_match(c->rule->pattern, text);
     if (r > 0)
         return 0;
     return refuse(c, "%s the pattern %.400s",
                   r == 0 ? "must match" : "is too long or too costly to match against",
-                  pattern_source(c->rule->pattern));
+                  matcher_source(c->rule->pattern));
 }
 
 static int check_host(const struct check *c, struct span text)

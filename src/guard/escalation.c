@@ -2,17 +2,14 @@
 
 #include <fnmatch.h>
 
-#include "base/decimal.h"
 #include "guard/argpath.h"
+#include "policy/number.h"
 
 static int test_number(const struct condition *condition, struct span text)
 {
-    struct decimal number, operand;
-
-    if (decimal_parse(text, &number) < 0 ||
-        decimal_parse(span_of(condition->operand.text), &operand) < 0)
+    if (!number_is_valid(text))
         return -EINVAL;
-    int order = decimal_compare(&number, &operand);
+    int order = number_compare(text, condition->operand.text);
     if (condition->comparison == COMPARE_GT)
         return order > 0;
 
@@ -37,7 +34,7 @@ static int test_value(void *ctx, struct span value)
     }
     switch (condition->operand.kind) {
     case LITERAL_STRING:
-        return type == JTEXT_STRING ? pattern_match(condition->pattern, value) : -EINVAL;
+        return type == JTEXT_STRING ? matcher_match(condition->pattern, value) : -EINVAL;
     case LITERAL_NUMBER:
         return test_number(condition, value);
     case LITERAL_BOOL:

@@ -1,9 +1,9 @@
 /* The `args` key of a tool, and of a principal's rule. */
 #include <strings.h>
 
-#include "base/decimal.h"
 #include "base/text.h"
 #include "policy/keys.h"
+#include "policy/number.h"
 
 #define MAX_LENGTH UINT32_MAX
 
@@ -26,12 +26,11 @@ int value_arg_name(struct loader *l, const struct node *node, char **ret_name)
 int value_literal(struct loader *l, const struct node *node, struct literal *ret_literal)
 {
     struct literal literal = { LITERAL_STRING, NULL };
-    struct decimal number;
     const char *text = node->text;
 
     if (node->kind != NODE_TEXT)
         return value_expected(l, node, "text, a number, true or false");
-    if (node->plain && decimal_parse(span_of(text), &number) == 0)
+    if (node->plain && number_is_valid(span_of(text)))
         literal.kind = LITERAL_NUMBER;
     if (node->plain && (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)) {
         literal.kind = LITERAL_BOOL;
@@ -44,9 +43,7 @@ int value_literal(struct loader *l, const struct node *node, struct literal *ret
 
 int value_decimal(struct loader *l, const struct node *node, char **ret_text)
 {
-    struct decimal number;
-
-    if (!node->text || decimal_parse(span_of(node->text), &number) < 0)
+    if (!node->text || !number_is_valid(span_of(node->text)))
         return value_expected(l, node, "a number such as 1000, -0.5 or 1e6");
     *ret_text = xstrdup(node->text);
     return 0;
@@ -83,7 +80,7 @@ static int read_pattern(struct loader *l, const struct node *value, void *rule)
 {
     if (value->kind != NODE_TEXT)
         return value_expected(l, value, "a regular expression in single quotes");
-    if (pattern_new(PATTERN_REGEX, value->text, &((struct arg_rule *)rule)->pattern, l->err) < 0)
+    if (matcher_new(MATCHER_REGEX, value->text, &((struct arg_rule *)rule)->pattern, l->err) < 0)
         return load_fail(l, value->at, "'%s' is not a regular expression (%s); see pcre2syntax(3)",
                          value->text, l->err->text);
     return 0;
@@ -136,11 +133,8 @@ static const struct section arg_section = SECTION("an argument's rule", arg_keys
 
 static bool is_empty_range(const struct arg_rule *rule)
 {
-    struct decimal min, max;
-
     return rule->min_length > rule->max_length ||
-           (rule->min && rule->max && decimal_parse(span_of(rule->min), &min) == 0 &&
-            decimal_parse(span_of(rule->max), &max) == 0 && decimal_compare(&min, &max) > 0);
+           (rule->min && rule->max && number_compare(span_of(rule->min), rule->max) > 0);
 }
 
 static int settle(struct loader *l, struct arg_rule *rule)
@@ -190,7 +184,7 @@ void arg_rules_done(struct arg_rules *rules)
         FOR_EACH_IN (choice, &rule->choices)
             free(choice->text);
         free(rule->choices.items);
-        pattern_free(rule->pattern);
+        matcher_free(rule->pattern);
         free(rule->min);
         free(rule->max);
         free(rule->hosts.items);

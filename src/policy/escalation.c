@@ -33,7 +33,7 @@ static int read_operand(struct loader *l, const struct node *value, struct condi
     int r = equals ? value_literal(l, value, operand) : value_string(l, value, &operand->text);
     if (r < 0 || operand->kind != LITERAL_STRING)
         return r;
-    if (pattern_new(equals ? PATTERN_EQUALS : PATTERN_CONTAINS, operand->text, &condition->pattern,
+    if (matcher_new(equals ? MATCHER_EQUALS : MATCHER_CONTAINS, operand->text, &condition->pattern,
                     l->err) < 0)
         return load_fail(l, value->at, "cannot search for this text (%s); shorten it",
                          l->err->text);
@@ -97,7 +97,7 @@ void escalation_rule_done(struct escalation_rule *rule)
     FOR_EACH_IN (condition, &rule->conditions) {
         free(condition->name);
         free(condition->operand.text);
-        pattern_free(condition->pattern);
+        matcher_free(condition->pattern);
     }
     free(rule->conditions.items);
 }

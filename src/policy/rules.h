@@ -1,8 +1,8 @@
 /* Rules about who may make which call, and with what arguments. */
 #pragma once
 #include "base/path.h"
+#include "policy/matcher.h"
 #include "policy/net.h"
-#include "policy/pattern.h"
 #include "policy/uri.h"
 
 enum access {
@@ -23,7 +23,7 @@ struct literal {
         LITERAL_NUMBER,
         LITERAL_BOOL
     } kind;
-    char *text; /* a number suits decimal_parse(); a bool is "true" or "false" */
+    char *text; /* a number is in JSON's notation; a bool is "true" or "false" */
 };
 
 /* Every test that is set must pass. */
@@ -32,8 +32,8 @@ struct arg_rule {
     bool optional;
     LIST_OF(struct route) under; /* resolved on loading, so that no later symlink moves a folder */
     LIST_OF(struct literal) choices;
-    struct pattern *pattern;
-    char *min, *max;                 /* suit decimal_parse(), or NULL */
+    struct matcher *pattern;
+    char *min, *max;                 /* in JSON's notation, or NULL */
     uint64_t min_length, max_length; /* 0 and UINT64_MAX unless set */
     struct net_rules hosts;
     bool wants_string; /* one of the tests is for strings */
@@ -78,7 +78,7 @@ struct condition {
     char *name; /* as in struct arg_rule */
     enum comparison comparison;
     struct literal operand;
-    struct pattern *pattern; /* for an operand that is a string */
+    struct matcher *pattern; /* for an operand that is a string */
 };
 
 struct escalation_rule {

@@ -40,9 +40,8 @@ static void what_no_rule_names_is_refused(unused void **state)
 
 static void a_name_counts_only_with_its_issuer_and_scopes(unused void **state)
 {
-    static const struct strings one = { (char *[]){ "a" }, 1 },
-                                both = { (char *[]){ "b", "c", "a" }, 3 };
-    static const struct {
+    const struct strings one = { (char *[]){ "a" }, 1 }, both = { (char *[]){ "b", "c", "a" }, 3 };
+    const struct {
         struct principal who;
         const char *tools;
     } rows[] = {

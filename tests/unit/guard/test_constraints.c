@@ -99,8 +99,8 @@ static void a_pattern_matches_the_whole_string_or_gives_up(unused void **state)
     VALUES("pattern: '(a+)+[bc]'", { "'aab'", OK },
            { "'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa'", "too costly" });
 
-    scoped(freep) char *longest = xasprintf("'%0*d'", (int)PATTERN_MAX_BYTES, 0);
-    scoped(freep) char *longer = xasprintf("'%0*d'", (int)PATTERN_MAX_BYTES + 1, 0);
+    scoped(freep) char *longest = xasprintf("'%0*d'", (int)MATCHER_MAX_BYTES, 0);
+    scoped(freep) char *longer = xasprintf("'%0*d'", (int)MATCHER_MAX_BYTES + 1, 0);
     VALUES("pattern: '(x|0)*'", { longest, OK }, { longer, "too long" });
 }
 

@@ -1,4 +1,4 @@
-#include "policy/pattern.h"
+#include "policy/matcher.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -9,20 +9,20 @@
 #define STEPS_PER_BYTE 64
 #define MAX_HEAP_KIB (32 * 1024)
 
-struct pattern {
-    enum pattern_kind kind;
+struct matcher {
+    enum matcher_kind kind;
     char *source;
     pcre2_code *code;
 };
 
-int pattern_new(enum pattern_kind kind, const char *source, struct pattern **ret_pattern,
+int matcher_new(enum matcher_kind kind, const char *source, struct matcher **ret_matcher,
                 struct error *err)
 {
     static const uint32_t options[] = {
-        [PATTERN_REGEX] =
+        [MATCHER_REGEX] =
             PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C,
-        [PATTERN_EQUALS] = PCRE2_LITERAL | PCRE2_CASELESS | PCRE2_ANCHORED | PCRE2_ENDANCHORED,
-        [PATTERN_CONTAINS] = PCRE2_LITERAL | PCRE2_CASELESS,
+        [MATCHER_EQUALS] = PCRE2_LITERAL | PCRE2_CASELESS | PCRE2_ANCHORED | PCRE2_ENDANCHORED,
+        [MATCHER_CONTAINS] = PCRE2_LITERAL | PCRE2_CASELESS,
     };
     int fault = 0;
     PCRE2_SIZE offset = 0;
@@ -34,30 +34,30 @@ int pattern_new(enum pattern_kind kind, const char *source, struct pattern **ret
         pcre2_get_error_message(fault, why, sizeof(why));
         return error_set(err, -EINVAL, "%s at offset %zu", (const char *)why, offset);
     }
-    *ret_pattern = xcalloc(1, sizeof(**ret_pattern));
-    **ret_pattern = (struct pattern){ kind, xstrdup(source), code };
+    *ret_matcher = xcalloc(1, sizeof(**ret_matcher));
+    **ret_matcher = (struct matcher){ kind, xstrdup(source), code };
     return 0;
 }
 
-struct pattern *pattern_free(struct pattern *pattern)
+struct matcher *matcher_free(struct matcher *matcher)
 {
-    if (pattern) {
-        free(pattern->source);
-        pcre2_code_free(pattern->code);
+    if (matcher) {
+        free(matcher->source);
+        pcre2_code_free(matcher->code);
     }
-    free(pattern);
+    free(matcher);
     return NULL;
 }
 
-const char *pattern_source(const struct pattern *pattern)
+const char *matcher_source(const struct matcher *matcher)
 {
-    return pattern->source;
+    return matcher->source;
 }
 
-int pattern_match(const struct pattern *pattern, struct span text)
+int matcher_match(const struct matcher *matcher, struct span text)
 {
     /* PCRE2 does not count a run over single characters as steps, so length needs its own bound. */
-    if (pattern->kind == PATTERN_REGEX && text.len > PATTERN_MAX_BYTES)
+    if (matcher->kind == MATCHER_REGEX && text.len > MATCHER_MAX_BYTES)
         return -E2BIG;
 
     pcre2_match_data *data = pcre2_match_data_create(1, NULL);
@@ -67,7 +67,7 @@ int pattern_match(const struct pattern *pattern, struct span text)
     pcre2_set_match_limit(limits,
                           (uint32_t)LESSER(BASE_STEPS + STEPS_PER_BYTE * text.len, UINT32_MAX));
     pcre2_set_heap_limit(limits, MAX_HEAP_KIB);
-    int r = pcre2_match(pattern->code, (PCRE2_SPTR)text.data, text.len, 0, 0, data, limits);
+    int r = pcre2_match(matcher->code, (PCRE2_SPTR)text.data, text.len, 0, 0, data, limits);
     pcre2_match_context_free(limits);
     pcre2_match_data_free(data);
     return r >= 0 ? 1 : r == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
