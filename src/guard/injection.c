@@ -116,8 +116,7 @@ static bool is_command(const struct text *t, const char *p)
 
 static bool is_probe(const struct text *t, const char *p)
 {
-    return ends_command(t, take(t, p, "whoami")) || ends_command(t, take(t, p, "uname -a")) ||
-           take(t, p, "id") == t->end;
+    return ends_command(t, take(t, p, "whoami")) || ends_command(t, take(t, p, "uname -a"));
 }
 
 static bool chained_command(struct text *t, const char *p)
@@ -126,6 +125,9 @@ static bool chained_command(struct text *t, const char *p)
     if (*p == '&' && (p == t->start || p[-1] != '&'))
         return false;
     if (*p == '|' && ends_command(t, take(t, next, "?sudo ?/bin/ sh,bash,zsh")))
+        return true;
+    /* "name|id" and "name;id" are lists of fields. */
+    if (*p != '|' && take(t, next, "id") == t->end && *next == ' ')
         return true;
     return is_command(t, next) || is_probe(t, next);
 }
