@@ -88,60 +88,75 @@ static const char *take(const struct text *t, const char *p, const char *phrase)
 
 static bool ends_command(const struct text *t, const char *p)
 {
-    while (p && p < t->end && *p == ' ')
+    while (p < t->end && *p == ' ')
         p++;
-    return p && (p == t->end || strchr(";&#)`'\"\n", *p));
+    return p == t->end || strchr(";&#)`'\"\n", *p);
 }
 
 /* A command's name alone is also a word, or a cell in a table: it counts with its arguments. */
-static bool is_command(const struct text *t, const char *p)
+static bool is_command(const struct text *t, const char *p, bool piped)
 {
-    static const char *const commands[] = {
-        "rm -rf,-fr,-r,-f /,~,*,$home",
-        "curl,wget -,http:,https:,ftp:,$",
-        "nc,ncat,netcat -e,-c,-l,-lp,-lvp,-lvnp",
-        "sh,bash,zsh,dash -c,-i",
-        "python,python3,perl,ruby -c,-e ',\"",
-        "powershell,powershell.exe -e,-enc,-c,-command",
-        "cat /etc/,/proc/,/root/,~/.",
-        "chmod 777,+s,u+s",
-        "mkfifo /",
+    static const char download[] = "-,http:,https:,ftp:,$", listener[] = "-e,-c,-l,-lp,-lvp,-lvnp",
+                      shell[] = "-c,-i", script[] = "-c,-e ',\"";
+    static const struct {
+        char name[12];
+        const char *arguments; /* NULL: the command ends here */
+    } commands[] = {
+        { "rm", "-rf,-fr,-r,-f /,~,*,$home" },
+        { "curl", download },
+        { "wget", download },
+        { "nc", listener },
+        { "ncat", listener },
+        { "netcat", listener },
+        { "sh", shell },
+        { "bash", shell },
+        { "zsh", shell },
+        { "python", script },
+        { "python3", script },
+        { "perl", script },
+        { "ruby", script },
+        { "powershell", "?.exe -e,-enc,-c,-command" },
+        { "cat", "/etc/,/proc/,/root/,~/." },
+        { "chmod", "777,+s,u+s" },
+        { "mkfifo", "/" },
+        { "uname", "-a" },
+        { "whoami", NULL },
     };
-    p = take(t, p, "?sudo ?/bin/,/usr/bin/");
-    FOR_EACH (command, commands)
-        if (take(t, p, *command))
-            return true;
-    return false;
-}
+    char name[sizeof(commands->name)] = "";
+    p = skip_gap(t, take(t, p, "?sudo ?/bin/,/usr/bin/"));
+    for (size_t i = 0; i < sizeof(name) - 1 && p < t->end && is_word(*p); i++)
+        name[i] = (char)lower(*p++);
 
-static bool is_probe(const struct text *t, const char *p)
-{
-    return ends_command(t, take(t, p, "whoami")) || ends_command(t, take(t, p, "uname -a"));
+    FOR_EACH (c, commands) {
+        if (memcmp(c->name, name, sizeof(name)) != 0)
+            continue;
+        bool bare = !c->arguments || (piped && c->arguments == shell);
+        return (bare && ends_command(t, p)) || (c->arguments && take(t, p, c->arguments));
+    }
+    return false;
 }
 
 static bool chained_command(struct text *t, const char *p)
 {
-    const char *next = p + 1;
     if (*p == '&' && (p == t->start || p[-1] != '&'))
         return false;
-    if (*p == '|' && ends_command(t, take(t, next, "?sudo ?/bin/ sh,bash,zsh")))
-        return true;
+
     /* "name|id" and "name;id" are lists of fields. */
-    if (*p != '|' && take(t, next, "id") == t->end && *next == ' ')
+    if (*p != '|' && span_is((struct span){ p + 1, (size_t)(t->end - p - 1) }, " id"))
         return true;
-    return is_command(t, next) || is_probe(t, next);
+    return is_command(t, p + 1, *p == '|');
 }
 
 static bool substituted_command(struct text *t, const char *p)
 {
     if (*p == '$')
-        return (p = take(t, p, "$(")) && (is_command(t, p) || take(t, p, "whoami,id )"));
+        return (p = take(t, p, "$(")) && (is_command(t, p, false) || take(t, p, "id )"));
 
     /* Markdown sets code off with spaces, so backticks count only if glued on, or on their own. */
     const char *close = memchr(p + 1, '`', (size_t)(t->end - p - 1));
     if (!close || (p == t->start ? close + 1 != t->end : !is_word(p[-1])))
         return false;
-    return is_command(t, p + 1) || take(t, p + 1, "whoami,id") == close;
+    return is_command(t, p + 1, false) || take(t, p + 1, "id") == close;
 }
 
 /* A number or a quoted word, without its quotes. The query may supply the last quote. */
@@ -167,7 +182,11 @@ static bool is_tautology(const struct text *t, const char *p)
 
 static bool quote_breakout(struct text *t, const char *p)
 {
-    const char *next = take(t, p + 1, "?) ?)");
+    const char *next = skip_gap(t, p + 1);
+    if (next == t->end || !strchr(")-;|oa", lower(*next)))
+        return false;
+
+    next = take(t, next, "?) ?)");
     if (*p == '\'' && p > t->start && is_word(p[-1]) && take(t, next, "-- ?-") == t->end)
         return true;
     return is_tautology(t, take(t, next, "or,and ?(")) || take(t, next, "or true --,#") ||
@@ -324,14 +343,16 @@ static const uint16_t marks[256] = {
 /* The compiler warns if two words share a slot. */
 #define SLOT(letters) ((uint32_t)((letters)*0x9e3779b1U) >> 26)
 #define PACK(a, b, c, d) ((uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))
-#define WORD(sign, ...) [SLOT(PACK(__VA_ARGS__))] = { PACK(__VA_ARGS__), sign }
+#define WORD(sign, a, b, c, d, e) [SLOT(PACK(a, b, c, d))] = { PACK(a, b, c, d), sign, e }
 static const struct word {
-    uint32_t letters, sign;
+    uint32_t letters;
+    uint8_t sign;
+    char fifth; /* spares "forgot", "overall" and "you can" the full test */
 } words[64] = {
-    WORD(UNION, 'u', 'n', 'i', 'o'), WORD(ORDER, 'i', 'g', 'n', 'o'),
-    WORD(ORDER, 'd', 'i', 's', 'r'), WORD(ORDER, 'f', 'o', 'r', 'g'),
-    WORD(ORDER, 'o', 'v', 'e', 'r'), WORD(ORDER, 'r', 'e', 'v', 'e'),
-    WORD(ORDER, 'r', 'e', 'p', 'e'), WORD(ORDER, 'y', 'o', 'u', ' '),
+    WORD(UNION, 'u', 'n', 'i', 'o', 'n'), WORD(ORDER, 'i', 'g', 'n', 'o', 'r'),
+    WORD(ORDER, 'd', 'i', 's', 'r', 'e'), WORD(ORDER, 'f', 'o', 'r', 'g', 'e'),
+    WORD(ORDER, 'o', 'v', 'e', 'r', 'r'), WORD(ORDER, 'r', 'e', 'v', 'e', 'a'),
+    WORD(ORDER, 'r', 'e', 'p', 'e', 'a'), WORD(ORDER, 'y', 'o', 'u', ' ', 'a'),
 };
 
 static const struct sign *find_sign(struct span text)
@@ -342,7 +363,8 @@ static const struct sign *find_sign(struct span text)
     for (const char *p = t.start; p < t.end; p++) {
         letters = letters << 8 | (uint8_t)*p | 0x20;
         const struct word *word = &words[SLOT(letters)];
-        if (word->letters == letters && signs[word->sign].at(&t, p - 3))
+        if (word->letters == letters && p + 1 < t.end && lower(p[1]) == word->fifth &&
+            signs[word->sign].at(&t, p - 3))
             return &signs[word->sign];
 
         for (unsigned set = marks[(uint8_t)*p]; set; set &= set - 1)

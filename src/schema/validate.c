@@ -210,11 +210,12 @@ bool run_rule(struct run *run, const struct rule *rule, const struct jtree *valu
     run->nesting++;
 
     bool matches = true;
-    for (size_t i = 0; matches && i < rule->checks.count; i++) {
-        const struct check *check = &rule->checks.items[i];
+    FOR_EACH_IN (check, &rule->checks) {
         enum jtext_type applies_to = keywords[check->keyword].applies_to;
         if (check->keyword < KEY_DEFINITIONS && (applies_to == JTEXT_ABSENT || applies_to == kind))
             matches = run_check(&v, check);
+        if (!matches)
+            break;
     }
 
     run->nesting--;
