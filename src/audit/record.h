@@ -83,4 +83,17 @@ struct record {
     enum record_cause cause;
     char *const *candidates; /* with CAUSE_AMBIGUOUS: call ids, NULL-terminated */
     struct field fields[RECORD_MAX_FIELDS];
+
+    /* Not stored. They give an action its cause: when the kernel saw it, and in which process. */
+    uint64_t time_ns;
+    uint32_t actor;
 };
+
+/* The text field of that name, or NULL. */
+static inline const char *record_text(const struct record *record, const char *name)
+{
+    FOR_EACH (field, record->fields)
+        if (field->name && field->kind == FIELD_TEXT && strcmp(field->name, name) == 0)
+            return field->text;
+    return NULL;
+}

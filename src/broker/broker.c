@@ -91,6 +91,8 @@ static void record(const struct broker *b, const struct attempt *a, const struct
         .target = target,
         .verdict = a->allowed ? VERDICT_ALLOW : VERDICT_DENY,
         .rule = o->rule,
+        .time_ns = a->time_ns,
+        .actor = a->pid,
         .fields = {
             field_text("address", address),
             field_text("protocol", a->protocol == IPPROTO_UDP ? "udp" : "tcp"),

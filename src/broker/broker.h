@@ -34,6 +34,7 @@ struct attempt {
     int protocol;
     bool allowed, own_listener;
     uint32_t pid;
+    uint64_t time_ns; /* zero: now */
 };
 
 void broker_record(struct broker *b, const struct attempt *attempt);

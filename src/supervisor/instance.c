@@ -74,6 +74,11 @@ static void record_action(void *ctx, struct record *action)
     journal_action(ctx, action);
 }
 
+static void stop_for_finding(void *ctx, const char *why)
+{
+    fail(ctx, EXIT_FOUND, why);
+}
+
 static int write_start(struct instance *in, struct error *err)
 {
     const struct cell_spec *spec = in->config.spec;
@@ -99,6 +104,7 @@ static int open_up(struct instance *in, struct packet_fds *fds, struct error *er
     const struct instance_config *c = &in->config;
     const struct server_policy *policy = c->spec->policy;
 
+    journal_react(c->journal, policy->reactions, stop_for_finding, in);
     if (fds->count == 2)
         in->channel = take_fd(&fds->fd[0]);
     in->broker =
@@ -211,6 +217,15 @@ static void write_stop(struct instance *in)
     journal_flush(in->config.journal);
     if (journal_write(in->config.journal, &stop, &err) < 0)
         console_say(in->config.console, "%s", err.text);
+}
+
+static void explain_startup(struct instance *in)
+{
+    scoped(freep) char *text = journal_explain_startup(in->config.journal);
+
+    if (in->ending.status != 0 || strcmp(in->config.mode, "exec") == 0)
+        for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+            console_say(in->config.console, "%s", line);
 }
 
 static void on_end(struct instance *in)
@@ -381,6 +396,7 @@ struct instance *instance_free(struct instance *in)
         instance_settle(in);
         describe_end(in);
         write_stop(in);
+        explain_startup(in);
     }
 
     event_free(in->reported);

@@ -5,41 +5,89 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "observe/quota.h"
+#include "observe/seen.h"
 
-/* A server can act far faster than a disk should fill. Each kind of action has a budget of its
- * own, so that a flood of one cannot hide another. */
-#define ACTION_BURST 20000
-#define ACTION_INTERVAL_NS 1000000 /* 1,000 a second, once the burst is spent */
-#define MAX_CANDIDATES 16
+#define FINDINGS_PER_CAUSE 8 /* of one kind; the actions themselves are all recorded */
 
 struct journal {
     struct chain *chain;
     const char *server;
     char run[RUN_ID_SIZE];
     uint64_t calls_named;
-    struct journal_call *in_flight;
-    bool ready;
-    uint64_t spent_until_ns[RECORD_LOST + 1][2];
     uint64_t flooded, unwritten, overflowed;
+    struct quota quota;
+    struct denials startup;
+
+    enum reaction reactions[CONDUCT_COUNT];
+    void (*stop)(void *ctx, const char *why);
+    void *stop_ctx;
+    struct {
+        uint64_t period;
+        unsigned count;
+    } found[CONDUCT_COUNT];
+
+    uint64_t salt; /* so that a server cannot make one action pass for a repeat of another */
+    struct seen seen;
+    struct causes causes;
 };
+
+static void fill_randomly(void *data, size_t len)
+{
+    if (getrandom(data, len, 0) != (ssize_t)len)
+        abort();
+}
+
+void journal_next_run(struct journal *j)
+{
+    uint8_t id[RUN_ID_SIZE / 2];
+
+    journal_flush(j);
+    fill_randomly(id, sizeof(id));
+    text_hex(id, sizeof(id), j->run);
+    fill_randomly(&j->salt, sizeof(j->salt));
+    memset(j->found, 0, sizeof(j->found));
+    denials_done(&j->startup);
+    j->causes.ready_ns = 0;
+}
 
 struct journal *journal_new(struct chain *chain, const char *server)
 {
     struct journal *j = xcalloc(1, sizeof(*j));
-    uint8_t random[RUN_ID_SIZE / 2];
 
-    if (getrandom(random, sizeof(random), 0) != sizeof(random))
-        abort();
-    text_hex(random, sizeof(random), j->run);
     j->chain = chain;
     j->server = server;
+    causes_init(&j->causes);
+    journal_next_run(j);
     return j;
 }
 
 struct journal *journal_free(struct journal *j)
 {
-    free(j);
+    if (j) {
+        causes_done(&j->causes);
+        denials_done(&j->startup);
+        free(j);
+    }
     return NULL;
+}
+
+void journal_react(struct journal *j, const enum reaction reactions[CONDUCT_COUNT],
+                   void (*stop)(void *ctx, const char *why), void *ctx)
+{
+    memcpy(j->reactions, reactions, sizeof(j->reactions));
+    j->stop = stop;
+    j->stop_ctx = ctx;
+}
+
+void journal_ready(struct journal *j)
+{
+    j->causes.ready_ns = j->causes.ready_ns ?: clock_now_ns();
+}
+
+struct causes *journal_causes(struct journal *j)
+{
+    return &j->causes;
 }
 
 int journal_write(struct journal *j, struct record *record, struct error *err)
@@ -75,44 +123,113 @@ void journal_flush(struct journal *j)
     report_lost(j, &j->unwritten, "unwritable");
 }
 
-static bool within_budget(struct journal *j, const struct record *record)
+static void write_caused(struct journal *j, struct record record, unsigned traits,
+                         const struct cause *cause)
 {
-    uint64_t *until = &j->spent_until_ns[record->type][record->verdict == VERDICT_DENY];
-    uint64_t now = clock_now_ns();
-
-    *until = GREATER(*until, now);
-    if (*until - now >= (uint64_t)ACTION_BURST * ACTION_INTERVAL_NS)
-        return false;
-    *until += ACTION_INTERVAL_NS;
-    return true;
-}
-
-void journal_action(struct journal *j, struct record *record)
-{
-    char *candidates[MAX_CANDIDATES + 1] = { NULL };
+    char *candidates[CAUSES_MAX_CANDIDATES + 1] = { NULL };
     struct error err;
 
-    if (!within_budget(j, record)) {
+    if (!quota_take(&j->quota, &record, traits, clock_now_ns())) {
         j->flooded++;
         return;
     }
-
-    struct record caused = *record;
-    struct journal_call *call = j->in_flight;
-    if (!call) {
-        caused.cause = j->ready ? CAUSE_IDLE : CAUSE_STARTUP;
-    } else if (!call->next) {
-        caused.cause = CAUSE_CALL;
-        caused.call = call->id;
-        caused.tool = call->tool;
-    } else {
-        for (size_t n = 0; call && n < MAX_CANDIDATES; call = call->next)
-            candidates[n++] = call->id;
-        caused.cause = CAUSE_AMBIGUOUS;
-        caused.candidates = candidates;
+    record.cause = cause->kind;
+    if (cause->kind == CAUSE_CALL) {
+        record.call = cause->rounds[0]->id;
+        record.tool = cause->rounds[0]->tool;
+    } else if (cause->kind == CAUSE_AMBIGUOUS) {
+        for (size_t i = 0; i < cause->count; i++)
+            candidates[i] = cause->rounds[i]->id;
+        record.candidates = candidates;
     }
-    if (journal_write(j, &caused, &err) < 0)
+    if (journal_write(j, &record, &err) < 0)
         j->unwritten++;
+}
+
+static void withhold(const struct round *round, enum conduct conduct, const char *sentence)
+{
+    struct journal_call *call = round->owner;
+    if (!call || call->withheld[0])
+        return;
+
+    /* Escapes can make a short path long, and a cut could fall inside a character. */
+    size_t room = sizeof(call->withheld) - sizeof(" (finding )") - strlen(conduct_names[conduct]);
+    size_t len = strlen(sentence) <= room ? room : strcspn(sentence, ":");
+    snprintf(call->withheld, sizeof(call->withheld), "%.*s (finding %s)", (int)len, sentence,
+             conduct_names[conduct]);
+}
+
+static void react(struct journal *j, enum conduct conduct, const char *sentence,
+                  const struct cause *cause)
+{
+    enum reaction reaction = j->reactions[conduct];
+    const struct round *round;
+
+    for (size_t i = 0; reaction != REACT_LOG && i < cause->count; i++)
+        withhold(cause->rounds[i], conduct, sentence);
+    if (reaction == REACT_STOP || (reaction == REACT_WITHHOLD && cause->partial))
+        TAILQ_FOREACH (round, &j->causes.open, link)
+            withhold(round, conduct, sentence);
+    if (reaction == REACT_STOP) {
+        scoped(freep) char *why = xasprintf("stopped %s for the finding %s: %s", j->server,
+                                            conduct_names[conduct], sentence);
+        j->stop(j->stop_ctx, why);
+    }
+}
+
+static bool is_repeat(struct journal *j, const struct cause *cause, const char *kind,
+                      const char *target)
+{
+    return seen_before(&j->seen, seen_key(seen_key(j->salt + cause->period, kind), target));
+}
+
+static void raise_finding(struct journal *j, enum conduct conduct, const struct record *action,
+                          const struct cause *cause)
+{
+    scoped(freep) char *sentence = conduct_describe(conduct, action);
+    struct record finding = {
+        .type = RECORD_FINDING,
+        .source = action->source,
+        .target = action->target,
+        .rule = conduct_names[conduct],
+        .fields = { field_text("detail", sentence),
+                    field_text("reaction", reaction_names[j->reactions[conduct]]) },
+    };
+
+    if (j->found[conduct].period != cause->period)
+        j->found[conduct].count = 0;
+    j->found[conduct].period = cause->period;
+    if (j->found[conduct].count < FINDINGS_PER_CAUSE &&
+        !is_repeat(j, cause, finding.rule, action->target)) {
+        j->found[conduct].count++;
+        write_caused(j, finding, 0, cause);
+    }
+    react(j, conduct, sentence, cause);
+}
+
+void journal_action_with(struct journal *j, const struct record *action, unsigned traits)
+{
+    struct cause cause = causes_find(&j->causes, action->actor, action->time_ns ?: clock_now_ns());
+    bool denied = action->verdict == VERDICT_DENY;
+
+    for (size_t i = 0; (denied || traits & TRAIT_AS_DENIED) && i < cause.count; i++)
+        denials_add(&cause.rounds[i]->denials, action);
+    if (denied && j->causes.ready_ns == 0)
+        denials_add(&j->startup, action);
+
+    if (!(traits & TRAIT_UNRECORDED) &&
+        !(traits & TRAIT_ONCE && is_repeat(j, &cause, "action", action->target)))
+        write_caused(j, *action, traits, &cause);
+
+    unsigned shown = conduct_judge(action, traits, &cause);
+    for (enum conduct conduct = 0; conduct < CONDUCT_COUNT; conduct++)
+        if (shown & 1U << conduct)
+            raise_finding(j, conduct, action, &cause);
+}
+
+void journal_action(struct journal *j, const struct record *action)
+{
+    journal_action_with(j, action, 0);
 }
 
 void journal_call_init(struct journal *j, struct journal_call *call, const char *tool)
@@ -123,24 +240,41 @@ void journal_call_init(struct journal *j, struct journal_call *call, const char 
 
 void journal_call_begin(struct journal *j, struct journal_call *call)
 {
-    call->next = j->in_flight;
-    call->link = &j->in_flight;
-    if (call->next)
-        call->next->link = &call->next;
-    j->in_flight = call;
+    call->round = causes_begin(&j->causes, call->id, call->tool, clock_now_ns());
+    call->round->owner = call;
+    call->round->read_only = call->read_only;
+    call->round->closed_world = call->closed_world;
+    quota_credit_call(&j->quota);
 }
 
-void journal_call_end(unused struct journal *j, struct journal_call *call)
+void journal_call_end(struct journal *j, struct journal_call *call)
 {
-    if (!call->link)
+    if (!call->round)
         return;
-    *call->link = call->next;
-    if (call->next)
-        call->next->link = call->link;
-    call->link = NULL;
+    causes_end(&j->causes, take_ptr(&call->round), clock_now_ns());
+    journal_flush(j);
 }
 
-void journal_ready(struct journal *j)
+char *journal_explain(struct journal *j, struct journal_call *call)
 {
-    j->ready = true;
+    scoped(denials_done) struct denials all = { 0 };
+    const struct round *round;
+
+    TAILQ_FOREACH_REVERSE (round, &j->causes.ended, rounds, link)
+        if (text_is(round->id, call->id))
+            denials_merge(&all, &round->denials);
+    if (call->round)
+        denials_merge(&all, &call->round->denials);
+    return denials_text(&all, "toolcell denied the server this during the call; only the user "
+                              "can allow it:");
+}
+
+char *journal_explain_startup(struct journal *j)
+{
+    return j->causes.ready_ns ? NULL : denials_text(&j->startup, "the cell denied:");
+}
+
+const char *journal_withheld(struct journal_call *call)
+{
+    return call->withheld[0] ? call->withheld : NULL;
 }

@@ -1,18 +1,20 @@
-/* One run of one server, as the chain sees it: names the run, knows which calls are in flight,
- * and so gives each action its cause. */
+/* One server, as the chain sees it. It names the run, gives each action its cause, holds actions
+ * against what the server declared, and remembers denials until a call has been told of them. */
 #pragma once
 #include "audit/chain.h"
-
-#define RUN_ID_SIZE 13
-#define CALL_ID_SIZE (RUN_ID_SIZE + 21)
+#include "observe/conduct.h"
 
 struct journal;
 
-/* A call in flight. The caller owns it, and keeps it and `tool` in place until it has ended. */
+/* The caller owns a call, and keeps it in place from its beginning to its end. The rounds of an
+ * MRTR exchange each begin and end, under one `id`. */
 struct journal_call {
     char id[CALL_ID_SIZE];
-    const char *tool; /* NULL if the call is no tools/call */
-    struct journal_call *next, **link;
+    const char *tool;             /* NULL if the call is no tools/call */
+    bool read_only, closed_world; /* what the tool declares; set before the call begins */
+
+    struct round *round; /* NULL unless it is in flight */
+    char withheld[384];
 };
 
 /* `chain` and `server` must outlive the journal. */
@@ -20,12 +22,26 @@ struct journal *journal_new(struct chain *chain, const char *server);
 struct journal *journal_free(struct journal *j);
 DEFINE_CLEANUP(struct journal, journal_free)
 
+/* Until this is called, findings are only logged. `stop` is to end the server. */
+void journal_react(struct journal *j, const enum reaction reactions[CONDUCT_COUNT],
+                   void (*stop)(void *ctx, const char *why), void *ctx);
+
+/* The server has sent its first reply: start-up is over. */
+void journal_ready(struct journal *j);
+
+/* The server starts again: a new run id, and start-up once more. */
+void journal_next_run(struct journal *j);
+
 /* Adds `server` and `run`, and appends. */
 int journal_write(struct journal *j, struct record *record, struct error *err);
 
-/* For what the server did: adds the cause too. A flood, and whatever cannot be written, is counted
- * in a `lost` record. */
-void journal_action(struct journal *j, struct record *record);
+/* For what the server did: adds the cause too, and any findings. A flood, and whatever cannot be
+ * written, is counted in a `lost` record. `traits` are of `enum trait`. */
+void journal_action(struct journal *j, const struct record *action);
+void journal_action_with(struct journal *j, const struct record *action, unsigned traits);
+
+/* For the kernel's news of processes. */
+struct causes *journal_causes(struct journal *j);
 
 /* The kernel had no room for this many events. */
 void journal_lost(struct journal *j, uint64_t count);
@@ -38,5 +54,12 @@ void journal_call_init(struct journal *j, struct journal_call *call, const char 
 void journal_call_begin(struct journal *j, struct journal_call *call);
 void journal_call_end(struct journal *j, struct journal_call *call);
 
-/* The server has sent its first reply: start-up is over. */
-void journal_ready(struct journal *j);
+/* Allocated lines on what the cell denied during a call that is in flight or has just ended, or
+ * NULL. They are fit for a model, and do not tell which files the host has. */
+char *journal_explain(struct journal *j, struct journal_call *call);
+
+/* The same for the user, on a start-up that has not ended. */
+char *journal_explain_startup(struct journal *j);
+
+/* The finding for which the call's result is to be withheld, as a sentence, or NULL. */
+const char *journal_withheld(struct journal_call *call);
