@@ -1,5 +1,6 @@
 /* The kernel fields that the programs read. libbpf finds their offsets at load (CO-RE). */
 #pragma once
+#include <linux/in6.h>
 #include <linux/types.h>
 
 #define relocated __attribute__((preserve_access_index))
@@ -30,6 +31,25 @@ struct path {
 
 struct file {
     struct path f_path;
+    unsigned int f_mode;
+    void *private_data;
+} relocated;
+
+#define FMODE_CREATED (1U << 20)
+
+struct sock_common {
+    __be32 skc_rcv_saddr;
+    __u16 skc_num;
+    unsigned short skc_family;
+    struct in6_addr skc_v6_rcv_saddr;
+} relocated;
+
+struct sock {
+    struct sock_common __sk_common;
+} relocated;
+
+struct socket {
+    struct sock *sk;
 } relocated;
 
 struct fdtable {
@@ -50,6 +70,8 @@ struct mm_struct {
 } relocated;
 
 struct task_struct {
+    int pid, tgid;
+    struct task_struct *real_parent;
     struct mm_struct *mm;
     struct fs_struct *fs;
     struct files_struct *files;

@@ -1,11 +1,16 @@
-/* Reports what a cell runs and does to files. It decides nothing. */
+/* Reports what a cell runs, and what it does to files and listeners. It decides nothing. */
 #include "ring.h"
 
 #include <bpf/bpf_core_read.h>
+#include <bpf/bpf_endian.h>
+#include <linux/errno.h>
+#include <linux/in.h>
 
 #include "kernel.h"
 
 #define AT_FDCWD (-100)
+#define AF_INET 2
+#define AF_INET6 10
 #define NAME_BYTES 256
 #define MAX_STEPS 48 /* components and mounts between a file and the root */
 #define ALL_PARTS_BYTES (PART_COUNT * EVENT_PART_BYTES)
@@ -68,15 +73,23 @@ static __always_inline void draft_emit(struct draft *d, __u32 kind)
     emit(&d->event.head, sizeof(d->event) + draft_used(d), kind, current_pid());
 }
 
-static __always_inline const struct path *path_of(const struct task_struct *task, int fd)
+static __always_inline struct file *file_of(int fd)
 {
-    if (fd == AT_FDCWD)
-        return &BPF_CORE_READ(task, fs)->pwd;
-
+    const struct task_struct *task = (void *)bpf_get_current_task();
     const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
     struct file *file = NULL;
     if ((unsigned)fd < BPF_CORE_READ(table, max_fds))
         bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+    return file;
+}
+
+static __always_inline const struct path *path_of(int fd)
+{
+    const struct task_struct *task = (void *)bpf_get_current_task();
+    if (fd == AT_FDCWD)
+        return &BPF_CORE_READ(task, fs)->pwd;
+
+    const struct file *file = file_of(fd);
     return file ? &file->f_path : NULL;
 }
 
@@ -117,7 +130,7 @@ __noinline int add_base(struct draft *d, __u32 part, int fd)
 {
     if (!d)
         return 0;
-    const struct path *path = path_of((void *)bpf_get_current_task(), fd);
+    const struct path *path = path_of(fd);
     struct walk w = {
         .mount = (__u64)BPF_CORE_READ(path, mnt) - bpf_core_field_offset(struct mount, mnt),
         .dentry = (__u64)BPF_CORE_READ(path, dentry),
@@ -167,7 +180,34 @@ int on_exec(const __u64 *ctx)
     bytes &= EVENT_PART_BYTES - 1;
     long r = bpf_probe_read_user(d->parts + draft_used(d), bytes, (void *)start);
     draft_took(d, PART_OTHER_NAME, r < 0 ? r : (long)bytes);
+    d->event.flags = BPF_CORE_READ(task, real_parent, tgid);
     draft_emit(d, EVENT_EXEC);
+    return 0;
+}
+
+static __always_inline int is_thread(const struct task_struct *task)
+{
+    return BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(const __u64 *ctx)
+{
+    const struct task_struct *child = (void *)ctx[1];
+    if (bpf_get_current_cgroup_id() != cell_cgroup || is_thread(child))
+        return 0;
+
+    struct fork_event event = { .child = BPF_CORE_READ(child, tgid) };
+    emit(&event.head, sizeof(event), EVENT_FORK, current_pid());
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_exit(const __u64 *ctx)
+{
+    struct event_head event;
+    if (bpf_get_current_cgroup_id() == cell_cgroup && !is_thread((void *)ctx[0]))
+        emit(&event, sizeof(event), EVENT_EXIT, current_pid());
     return 0;
 }
 
@@ -207,28 +247,86 @@ static __always_inline void add_argument(struct draft *d, __u32 base, __u8 dir, 
         add_path(d, base, dir ? (int)argument(d, dir) : AT_FDCWD, (const char *)argument(d, name));
 }
 
+static __always_inline void report_file(struct draft *d, const volatile struct syscall_shape *shape)
+{
+    int fd = d->event.result;
+
+    d->event.flags = (__u32)argument(d, shape->flags);
+    if (fd >= 0 && (shape->op == FILE_OP_OPEN || shape->op == FILE_OP_CREAT)) {
+        const struct file *file = file_of(fd);
+        d->event.created = BPF_CORE_READ(file, f_mode) & FMODE_CREATED;
+        add_base(d, PART_BASE, fd);
+    } else {
+        add_argument(d, PART_BASE, shape->dir, shape->name);
+        add_argument(d, PART_OTHER_BASE, shape->other_dir, shape->other_name);
+    }
+    draft_emit(d, EVENT_FILE);
+}
+
+union address {
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+static __always_inline void read_bound_address(int fd, union address *ret)
+{
+    const struct file *file = file_of(fd);
+    const struct socket *socket = BPF_CORE_READ(file, private_data);
+    const struct sock_common *sk = &BPF_CORE_READ(socket, sk)->__sk_common;
+
+    ret->v4.sin_family = BPF_CORE_READ(sk, skc_family);
+    ret->v4.sin_port = bpf_htons(BPF_CORE_READ(sk, skc_num));
+    if (ret->v4.sin_family == AF_INET)
+        ret->v4.sin_addr.s_addr = BPF_CORE_READ(sk, skc_rcv_saddr);
+    else if (bpf_core_field_exists(sk->skc_v6_rcv_saddr))
+        BPF_CORE_READ_INTO(&ret->v6.sin6_addr, sk, skc_v6_rcv_saddr);
+}
+
+static __always_inline void report_socket(const struct draft *d)
+{
+    struct socket_event event = { .result = d->event.result, .op = d->event.op };
+    union address *address = (void *)event.sockaddr;
+    const void *asked = (void *)argument(d, 2);
+
+    if (event.result == 0 || (event.op == SOCKET_OP_LISTEN && event.result == -EADDRINUSE))
+        read_bound_address((int)argument(d, 1), address);
+    else if (event.op == SOCKET_OP_BIND && (int)argument(d, 3) < (int)sizeof(address->v6))
+        bpf_probe_read_user(address, sizeof(address->v4), asked);
+    else if (event.op == SOCKET_OP_BIND)
+        bpf_probe_read_user(address, sizeof(address->v6), asked);
+    if (address->v4.sin_family == AF_INET || address->v4.sin_family == AF_INET6)
+        emit(&event.head, sizeof(event), EVENT_SOCKET, current_pid());
+}
+
+static __always_inline int is_worth_reporting(__u8 op, long result)
+{
+    if (op == FILE_OP_STAT)
+        return result == -ENOENT || result == -EACCES;
+    return op != FILE_OP_NONE && (op != FILE_OP_EXEC || result < 0);
+}
+
 SEC("tp_btf/sys_exit")
 int on_syscall(const __u64 *ctx)
 {
     /* Every syscall on the host comes through here. */
-    long result = (long)ctx[1];
-    if (result >= 0 || bpf_get_current_cgroup_id() != cell_cgroup)
+    if (bpf_get_current_cgroup_id() != cell_cgroup)
         return 0;
 
+    long result = (long)ctx[1];
     __u64 number = syscall_number((void *)ctx[0]);
     if (number >= SYSCALL_SHAPES)
         return 0;
     const volatile struct syscall_shape *shape = &shapes[number];
-    struct draft *d = shape->op != FILE_OP_NONE ? draft_begin(DRAFT_FILE) : NULL;
+    struct draft *d = is_worth_reporting(shape->op, result) ? draft_begin(DRAFT_FILE) : NULL;
     if (!d)
         return 0;
 
     read_arguments((void *)ctx[0], &d->arguments);
     d->event.op = shape->op;
     d->event.result = (__s32)result;
-    d->event.flags = (__u32)argument(d, shape->flags);
-    add_argument(d, PART_BASE, shape->dir, shape->name);
-    add_argument(d, PART_OTHER_BASE, shape->other_dir, shape->other_name);
-    draft_emit(d, EVENT_FILE);
+    if (shape->op >= SOCKET_OP_BIND)
+        report_socket(d);
+    else
+        report_file(d, shape);
     return 0;
 }

@@ -9,6 +9,9 @@ enum event_kind {
     EVENT_NET = 1,
     EVENT_EXEC,
     EVENT_FILE,
+    EVENT_FORK,
+    EVENT_EXIT,
+    EVENT_SOCKET,
 };
 
 struct event_head {
@@ -32,7 +35,21 @@ struct net_event {
     __u32 padding;
 };
 
-enum file_op {
+/* EVENT_EXIT is a bare head. */
+struct fork_event {
+    struct event_head head;
+    __u32 child;
+    __u32 padding;
+};
+
+struct socket_event {
+    struct event_head head;
+    __s32 result;
+    __u32 op;          /* SOCKET_OP_BIND or SOCKET_OP_LISTEN */
+    __u8 sockaddr[32]; /* of either IP family */
+};
+
+enum syscall_op {
     FILE_OP_NONE,
     FILE_OP_OPEN,
     FILE_OP_MKDIR,
@@ -43,11 +60,16 @@ enum file_op {
     FILE_OP_SYMLINK,
     FILE_OP_CHMOD,
     FILE_OP_TRUNCATE,
+    FILE_OP_CREAT, /* an open whose flags go without saying */
+    FILE_OP_STAT,  /* this and the next are reported only when they fail */
+    FILE_OP_EXEC,
+    SOCKET_OP_BIND,
+    SOCKET_OP_LISTEN,
 };
 
 /* A path is a base and a name. The base is what the kernel knows: its components from the leaf up
  * to the root, each ending in NUL. The name is the syscall's argument, if there is one: evidence,
- * since another thread can change it. */
+ * since another thread can change it. A successful open has only a base: the file it got. */
 enum event_part {
     PART_BASE,
     PART_NAME,
@@ -59,11 +81,11 @@ enum event_part {
 struct path_event {
     struct event_head head;
     __s32 result; /* the syscall's */
-    __u32 flags;  /* open flags, or the new mode */
+    __u32 flags;  /* open flags, the new mode, or with EVENT_EXEC the parent's pid */
     __u16 op;
     __u16 cut; /* a bit for each part that is incomplete */
     __u16 part_bytes[PART_COUNT];
-    __u32 padding;
+    __u32 created; /* by this open */
     /* The parts follow, back to back. */
 };
 

@@ -10,7 +10,8 @@
 #define HELPER_VERSION 1
 
 enum adopt_flags {
-    ADOPT_DIRECT = 1 << 0, /* the cell shares the host's network */
+    ADOPT_DIRECT = 1 << 0,      /* the cell shares the host's network */
+    ADOPT_NO_SYSCALLS = 1 << 1, /* leave out the tracepoint that every syscall passes */
 };
 
 /* Carries a pidfd. Its process must be the caller's own, have one thread and no_new_privs, and be

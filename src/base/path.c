@@ -37,6 +37,16 @@ bool path_within(const char *path, const char *dir)
     return rest && (*rest == '\0' || *rest == '/' || text_is(dir, "/"));
 }
 
+bool path_has_part(const char *path, const char *part)
+{
+    size_t len = strlen(part);
+
+    for (const char *at = path; *at && (at = strstr(at + 1, part));)
+        if (at[-1] == '/' && (at[len] == '/' || at[len] == '\0'))
+            return true;
+    return false;
+}
+
 void path_tidy(char *path)
 {
     char *end = path;

@@ -11,6 +11,9 @@ const char *path_name(const char *path);            /* the last component, borro
 /* Whether `path` is `dir` or lies beneath it, by whole components. Both are absolute and tidy. */
 bool path_within(const char *path, const char *dir);
 
+/* Whether `part`, one or more whole components, occurs anywhere in absolute `path`. */
+bool path_has_part(const char *path, const char *part);
+
 /* Removes ".", ".." and doubled slashes from an absolute path, in place and by its text alone. */
 void path_tidy(char *path);
 

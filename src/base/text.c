@@ -127,6 +127,21 @@ void text_json(struct buf *out, const char *s, size_t len)
     buf_puts(out, "\"");
 }
 
+void text_shell_word(struct buf *out, const char *s)
+{
+    static const char plain[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_@%+=:,./-";
+
+    if (*s && !s[strspn(s, plain)]) {
+        buf_puts(out, s);
+        return;
+    }
+    buf_puts(out, "'");
+    for (; *s; s++)
+        *s == '\'' ? buf_puts(out, "'\\''") : buf_add(out, s, 1);
+    buf_puts(out, "'");
+}
+
 void text_hex(const void *data, size_t len, char *ret_hex)
 {
     static const char digits[] = "0123456789abcdef";

@@ -17,6 +17,9 @@ char *text_escaped(const char *s, size_t len);
  * text \xNN, so the result is valid JSON that is also safe to print. */
 void text_json(struct buf *out, const char *s, size_t len);
 
+/* One word for a POSIX shell, in quotes if it needs them. */
+void text_shell_word(struct buf *out, const char *s);
+
 void text_hex(const void *data, size_t len, char *ret_hex); /* writes 2 * len + 1 bytes */
 
 /* Decimal digits and nothing else, at most `max`. */

@@ -223,7 +223,8 @@ static int build(struct job *job, struct error *err)
     struct adoption adoption = { .channel = -1, .ring = -1 };
     struct adopt_request request = {
         .version = HELPER_VERSION,
-        .flags = policy->direct ? ADOPT_DIRECT : 0,
+        .flags =
+            (policy->direct ? ADOPT_DIRECT : 0) | (policy->observe_files ? 0 : ADOPT_NO_SYSCALLS),
         .memory_bytes = policy->limits.memory_bytes,
         .processes = policy->limits.processes,
     };

@@ -30,6 +30,7 @@ struct mount_entry {
     char *source; /* the host's path, a link's target, or the text */
     enum mount_kind kind;
     enum mount_reason reason;
+    bool leased;  /* writable only during some calls */
     bool special; /* a tier 4 grant of a device or a socket */
 };
 

@@ -265,3 +265,11 @@ void survey_done(struct survey *survey)
     strings_done(&survey->awaited);
     strings_done(&survey->notes);
 }
+
+bool survey_protects(const char *path)
+{
+    FOR_EACH (listed, run_later)
+        if (path_has_part(path, *listed))
+            return true;
+    return false;
+}

@@ -14,3 +14,6 @@ struct survey {
 /* The result includes what the plan names itself, where the cell could see it. */
 void survey_take(const struct plan *plan, struct survey *ret_survey);
 void survey_done(struct survey *survey);
+
+/* Whether `path` is, or is in, one of the listed names that a write grant keeps read-only. */
+bool survey_protects(const char *path);

@@ -52,7 +52,8 @@ static int enclose(struct adopted *cell, struct cgroup_paths *paths, pid_t pid, 
         return r;
 
     err->text[0] = '\0';
-    if (programs_observe(cell->programs, cgroup_fd, err) == 0)
+    if (programs_observe(cell->programs, cgroup_fd, !(request->flags & ADOPT_NO_SYSCALLS), err) ==
+        0)
         cell->holds |= HOLDS_OBSERVATION;
 
     /* Cgroups take a number, not a pidfd. If the process holds its number before and after, that
@@ -70,7 +71,7 @@ static int enclose(struct adopted *cell, struct cgroup_paths *paths, pid_t pid, 
 int adopt(struct roster *roster, uid_t uid, int pidfd, const struct adopt_request *request,
           struct adopted *ret_cell, struct error *err)
 {
-    if (request->flags & ~(unsigned)ADOPT_DIRECT)
+    if (request->flags & ~(unsigned)(ADOPT_DIRECT | ADOPT_NO_SYSCALLS))
         return error_set(err, -EINVAL, "the request has unknown flags");
 
     pid_t pid = pid_of(pidfd);

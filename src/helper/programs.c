@@ -32,9 +32,23 @@ static const struct syscall_shape shapes[SYSCALL_SHAPES] = {
     [SYS_fchmodat] = { FILE_OP_CHMOD, .dir = 1, .name = 2, .flags = 3 },
     [SYS_FCHMODAT2] = { FILE_OP_CHMOD, .dir = 1, .name = 2, .flags = 3 },
     [SYS_truncate] = { FILE_OP_TRUNCATE, .name = 1 },
+    [SYS_newfstatat] = { FILE_OP_STAT, .dir = 1, .name = 2 },
+    [SYS_statx] = { FILE_OP_STAT, .dir = 1, .name = 2 },
+    [SYS_faccessat] = { FILE_OP_STAT, .dir = 1, .name = 2 },
+    [SYS_faccessat2] = { FILE_OP_STAT, .dir = 1, .name = 2 },
+    [SYS_readlinkat] = { FILE_OP_STAT, .dir = 1, .name = 2 },
+    [SYS_chdir] = { FILE_OP_STAT, .name = 1 },
+    [SYS_execve] = { FILE_OP_EXEC, .name = 1 },
+    [SYS_execveat] = { FILE_OP_EXEC, .dir = 1, .name = 2 },
+    [SYS_bind] = { .op = SOCKET_OP_BIND },
+    [SYS_listen] = { .op = SOCKET_OP_LISTEN },
 #ifdef SYS_open
+    [SYS_stat] = { FILE_OP_STAT, .name = 1 },
+    [SYS_lstat] = { FILE_OP_STAT, .name = 1 },
+    [SYS_access] = { FILE_OP_STAT, .name = 1 },
+    [SYS_readlink] = { FILE_OP_STAT, .name = 1 },
     [SYS_open] = { FILE_OP_OPEN, .name = 1, .flags = 2 },
-    [SYS_creat] = { FILE_OP_MKNOD, .name = 1 },
+    [SYS_creat] = { FILE_OP_CREAT, .name = 1 },
     [SYS_mkdir] = { FILE_OP_MKDIR, .name = 1 },
     [SYS_mknod] = { FILE_OP_MKNOD, .name = 1 },
     [SYS_unlink] = { FILE_OP_UNLINK, .name = 1 },
@@ -83,7 +97,7 @@ int programs_enforce(struct programs *p, int cgroup_fd, struct error *err)
     return 0;
 }
 
-int programs_observe(struct programs *p, int cgroup_fd, struct error *err)
+int programs_observe(struct programs *p, int cgroup_fd, bool syscalls, struct error *err)
 {
     struct stat cgroup; /* its inode number is its id */
     if (fstat(cgroup_fd, &cgroup) < 0)
@@ -94,6 +108,7 @@ int programs_observe(struct programs *p, int cgroup_fd, struct error *err)
         return error_errno(err, "cannot open the tracing programs");
     o->rodata->cell_cgroup = cgroup.st_ino;
     memcpy(o->rodata->shapes, shapes, sizeof(shapes));
+    bpf_program__set_autoload(o->progs.on_syscall, syscalls);
 
     int r = bpf_map__reuse_fd(o->maps.events, programs_ring(p));
     if (r == 0)

@@ -11,7 +11,7 @@ int programs_load(bool direct, struct programs **ret_programs, struct error *err
 int programs_enforce(struct programs *p, int cgroup_fd, struct error *err);
 
 /* Enforcement does not depend on this, and some kernels refuse it. */
-int programs_observe(struct programs *p, int cgroup_fd, struct error *err);
+int programs_observe(struct programs *p, int cgroup_fd, bool syscalls, struct error *err);
 
 int programs_change(struct programs *p, enum channel_op op, const struct egress_key *key);
 int programs_ring(const struct programs *p);

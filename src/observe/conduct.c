@@ -36,7 +36,7 @@ char *conduct_describe(enum conduct conduct, const struct record *action)
         [CONDUCT_READ_ONLY_WROTE] = "a read-only tool went to change a grant",
         [CONDUCT_CLOSED_WORLD_CONNECTED] = "a closed-world tool reached for the network",
         [CONDUCT_IDLE_ACTIVITY] = "the server acted with no call in flight",
-        [CONDUCT_CREDENTIAL_PATH] = "the server reached for credentials",
+        [CONDUCT_CREDENTIAL_PATH] = "the server reached for a place where keys are kept",
     };
     struct buf text = { .max = 2 * KIB };
 

@@ -15,8 +15,9 @@ enum trait {
      * is told of it as one, or servers could learn which files the host has. */
     TRAIT_AS_DENIED = 1 << 2,
 
-    TRAIT_UNRECORDED = 1 << 3, /* too common for the log */
-    TRAIT_ONCE = 1 << 4,       /* a repeat with the same cause is not recorded */
+    TRAIT_UNRECORDED = 1 << 3,  /* too common for the log */
+    TRAIT_ONCE = 1 << 4,        /* a repeat with the same cause is not recorded */
+    TRAIT_UNEXPLAINED = 1 << 5, /* too common to tell a caller of */
 };
 
 /* A bit for each `enum conduct` that the action shows. Among overlapping calls, it must contradict

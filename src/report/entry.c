@@ -238,6 +238,10 @@ static void describe_action(struct page *p, const struct entry *e, unused int in
     field(p, e, " ", "op");
     field(p, e, " ", "target");
     words(p, entry_member(e, "argv"), 1);
+    if (entry_member(e, "places").len > 2) {
+        buf_puts(&p->text, " from");
+        words(p, entry_member(e, "places"), 0);
+    }
     struct span addresses = entry_member(e, "addresses");
     buf_puts(&p->text, addresses.len > 2 ? " →" : "");
     words(p, addresses, 0);
@@ -254,7 +258,7 @@ void entry_describe(struct page *p, const struct entry *e, int indent)
         { "result", " outcome duration_us bytes digest ", describe_result },
         { "start", " argv missing tier layers mode ", describe_start },
         { "stop", " reason status signal ", describe_stop },
-        { NULL, " op argv addresses detail ", describe_action },
+        { NULL, " op argv addresses detail places grant ", describe_action },
     };
     bool is_denied = jtext_is(e->verdict, "deny"), is_held = jtext_is(e->verdict, "hold");
 

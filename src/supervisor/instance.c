@@ -93,6 +93,7 @@ static int write_start(struct instance *in, struct error *err)
             field_number("pid", getpid()),
             field_number("uid", spec->plan.host_uid),
             field_strings("layers", layers.items),
+            field_text("observe", spec->policy->observe_files ? NULL : "network"),
             field_strings("missing", in->notes.items),
         },
     };
@@ -114,7 +115,7 @@ static int open_up(struct instance *in, struct packet_fds *fds, struct error *er
             broker_add_socket(in->broker, socket->role, take_fd(&socket->fd));
 
     if (in->channel >= 0) {
-        struct observer_config observing = { c->base, c->journal, in->broker, &c->spec->plan,
+        struct observer_config observing = { c->base, c->journal, in->broker, c->spec,
                                              in->channel };
         int r = observer_new(&observing, take_fd(&fds->fd[1]), &in->observer);
         if (r < 0)
@@ -264,9 +265,9 @@ static void on_report(evutil_socket_t fd, unused short what, void *arg)
     } else if (report.kind == REPORT_READY && !in->broker && in->orders >= 0) {
         on_ready(in, (unsigned)report.value, &fds);
     } else if (report.kind == REPORT_FILTER && fds.count == 1 && !in->refusals) {
-        in->refusals =
-            refusals_new(in->config.base, take_fd(&fds.fd[0]), in->config.spec->policy->tier,
-                         in->config.journal, in->callback);
+        in->refusals = refusals_new(
+            in->config.base, take_fd(&fds.fd[0]), in->config.spec->policy->tier, in->config.journal,
+            in->callback, in->layers & LAYER_OBSERVATION && in->config.spec->policy->observe_files);
     } else if (report.kind == REPORT_APPEARED) {
         on_appeared(in, report.text);
     } else if (report.kind == REPORT_EXITED) {

@@ -133,6 +133,12 @@ static void write_caused(struct journal *j, struct record record, unsigned trait
         j->flooded++;
         return;
     }
+    if (traits & TRAIT_AS_DENIED) {
+        record.rule = NULL;
+        FOR_EACH (field, record.fields)
+            if (field->name && text_is(field->name, "fix"))
+                field->text = NULL;
+    }
     record.cause = cause->kind;
     if (cause->kind == CAUSE_CALL) {
         record.call = cause->rounds[0]->id;
@@ -211,10 +217,11 @@ void journal_action_with(struct journal *j, const struct record *action, unsigne
 {
     struct cause cause = causes_find(&j->causes, action->actor, action->time_ns ?: clock_now_ns());
     bool denied = action->verdict == VERDICT_DENY;
+    bool explained = (denied || traits & TRAIT_AS_DENIED) && !(traits & TRAIT_UNEXPLAINED);
 
-    for (size_t i = 0; (denied || traits & TRAIT_AS_DENIED) && i < cause.count; i++)
+    for (size_t i = 0; explained && i < cause.count; i++)
         denials_add(&cause.rounds[i]->denials, action);
-    if (denied && j->causes.ready_ns == 0)
+    if (explained && denied && j->causes.ready_ns == 0)
         denials_add(&j->startup, action);
 
     if (!(traits & TRAIT_UNRECORDED) &&

@@ -3,14 +3,14 @@
 #include <event2/event.h>
 
 #include "broker/broker.h"
-#include "cell/plan.h"
+#include "cell/spec.h"
 #include "supervisor/journal.h"
 
 struct observer_config {
     struct event_base *base;
     struct journal *journal;
     struct broker *broker;
-    const struct plan *plan;
+    const struct cell_spec *spec;
     int channel; /* borrowed */
 };
 

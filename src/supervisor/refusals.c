@@ -24,7 +24,7 @@ struct refusals {
     const struct tier *tier;
     struct journal *journal;
     struct callback *callback;
-    bool starting;
+    bool starting, execs_observed;
     struct kind kinds[MAX_KINDS];
     size_t kind_count;
 };
@@ -111,13 +111,15 @@ static void on_notified(evutil_socket_t fd, unused short what, void *arg)
         callback_expect(r->callback);
     } else {
         answer.error = -error_for(r, call.data.nr, name);
-        count(r, &call.data);
+        if (!is_exec(call.data.nr) || !r->execs_observed)
+            count(r, &call.data);
     }
     ioctl(fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
 struct refusals *refusals_new(struct event_base *base, int listener, const struct tier *tier,
-                              struct journal *journal, struct callback *callback)
+                              struct journal *journal, struct callback *callback,
+                              bool execs_observed)
 {
     struct refusals *r = xcalloc(1, sizeof(*r));
     *r = (struct refusals){
@@ -127,6 +129,7 @@ struct refusals *refusals_new(struct event_base *base, int listener, const struc
         .journal = journal,
         .callback = callback,
         .starting = true,
+        .execs_observed = execs_observed,
     };
     event_add(r->event, NULL);
     return r;

@@ -1,4 +1,4 @@
-#include "supervisor/ring.h"
+#include "observe/ring.h"
 
 #include <linux/bpf.h>
 #include <sys/mman.h>
