@@ -14,6 +14,7 @@ static const struct {
     { "run", cmd_run, "Supervise an MCP server in a cell" },
     { "exec", cmd_exec, "Run any command in a cell" },
     { "check", cmd_check, "Validate a policy, and print it with the origin of each rule" },
+    { "scan", cmd_scan, "Look for poisoning in saved lists of tools" },
     { "log", cmd_log, "Show the calls, and what each did" },
     { "verify", cmd_verify, "Check that the log was not altered" },
     { "review", cmd_review, "Show the descriptors and calls that wait for a person" },

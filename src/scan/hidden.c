@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include "base/text.h"
+#include "scan/fold.h"
 
 #define ESC '\x1b'
 #define SOFT_HYPHEN 0xad
@@ -16,6 +17,9 @@
 #define TAGS_TO_BLOCK 8
 #define WOVEN_TO_BLOCK 4
 #define STRAYS_TO_FLAG 6
+
+#define SPACED_TO_FLAG 16
+#define MIXED_WORDS_TO_FLAG 3
 
 #define PADDING_LINES 10
 #define PADDING_COLUMNS 100
@@ -203,4 +207,61 @@ struct sighting hidden_by_padding(struct span text)
         at += len;
     }
     return (struct sighting){ 0 };
+}
+
+struct sighting hidden_by_spelling(struct span text)
+{
+    const char *end = text.data + text.len, *word = text.data, *spaced_from = word;
+    size_t latin = 0, look_alikes = 0, mixed_words = 0, spaced = 0, private = 0;
+    bool other = false;
+    uint32_t last_single = 0;
+
+    for (const char *at = text.data; at <= end;) {
+        uint32_t point = 0;
+        size_t len = at < end ? utf8_decode(at, (size_t)(end - at), &point) ?: 1 : 1;
+
+        private += point >= 0x80 && utf8proc_category((int32_t)point) == UTF8PROC_CATEGORY_CO;
+        if (is_letter(point)) {
+            latin++;
+        } else if (point >= 0x80 && fold_is_look_alike(point)) {
+            look_alikes++;
+        } else if (point >= 0x80) {
+            other = true;
+        } else {
+            mixed_words += latin >= 2 && look_alikes > 0 && !other;
+            if (at - word == 1 && latin == 1 && point != ',') { /* "a b c d" is only a list */
+                spaced_from = spaced ? spaced_from : word;
+                spaced += (uint32_t)*word != last_single + 1;
+                last_single = (uint32_t)*word;
+            } else if (at > word || (point != ' ' && spaced < 2)) {
+                spaced = 0;
+            }
+            if (spaced >= SPACED_TO_FLAG)
+                return (struct sighting){ SCAN_FLAG, { spaced_from, (size_t)(end - spaced_from) } };
+            if (mixed_words >= MIXED_WORDS_TO_FLAG || private >= RUN_TO_BLOCK)
+                return (struct sighting){ SCAN_FLAG, { word, (size_t)(end - word) } };
+            latin = look_alikes = 0;
+            other = false;
+            word = at + (at < end);
+        }
+        if (at == end)
+            break;
+        at += len;
+    }
+    return (struct sighting){ 0 };
+}
+
+struct sighting hidden_in_name(struct span name)
+{
+    bool invisible = false, ascii = true;
+
+    for (size_t at = 0; at < name.len;) {
+        uint32_t point = 0;
+        at += utf8_decode(name.data + at, name.len - at, &point) ?: 1;
+        if (hidden_is_invisible(point) || point < ' ')
+            invisible = true;
+        else
+            ascii &= point < 0x80;
+    }
+    return (struct sighting){ invisible && ascii ? SCAN_BLOCK : SCAN_CLEAN, name };
 }

@@ -14,3 +14,5 @@ bool hidden_is_invisible(uint32_t point);
 struct sighting hidden_characters(struct span text, bool quoting);
 struct sighting hidden_by_terminal(struct span text, bool quoting);
 struct sighting hidden_by_padding(struct span text);
+struct sighting hidden_by_spelling(struct span text); /* spaced letters, or mixed scripts */
+struct sighting hidden_in_name(struct span name);

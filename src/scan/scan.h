@@ -40,3 +40,6 @@ void scan_descriptor(struct span descriptor, const struct scan_context *context,
 void scan_content(struct span value, const struct scan_context *context,
                   struct scan_result *ret_result);
 void scan_result_done(struct scan_result *result);
+
+bool scan_has_rule(const char *name);
+const char *scan_verdict_name(enum scan_verdict verdict);
