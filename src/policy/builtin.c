@@ -1,9 +1,6 @@
 /* The files of profiles/, built into the binary. */
+#include "base/embed.h"
 #include "policy/profile.h"
-
-#define EMBED(name, path) \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
-    extern const char name[] __attribute__((visibility("hidden")))
 
 EMBED(tier_1_yaml, "profiles/tiers/1.yaml");
 EMBED(tier_2_yaml, "profiles/tiers/2.yaml");
