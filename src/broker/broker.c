@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "broker/cause.h"
 #include "broker/resolver.h"
 #include "broker/tap.h"
 #include "broker/tunnel.h"
@@ -69,7 +70,8 @@ static int update_kernel(void *ctx)
 
 struct outcome {
     const char *name; /* NULL or empty: there is only the address */
-    const char *rule, *error, *fix, *detail;
+    const char *rule, *error, *detail, *fix;
+    bool allowable; /* the fix is to allow it */
 };
 
 static void record(const struct broker *b, const struct attempt *a, const struct outcome *o)
@@ -82,8 +84,10 @@ static void record(const struct broker *b, const struct attempt *a, const struct
         snprintf(target, sizeof(target), "%s:%u", o->name, a->to.port);
     else
         endpoint_format(&a->to, target);
-    if (o->fix)
-        fix = xasprintf(o->fix[0] == '-' ? "%s %s" : "%s [\"%s\"]", o->fix, target);
+    if (o->allowable)
+        fix = xasprintf(a->protocol == IPPROTO_UDP ? "tier: 3, direct: true, network: [\"%s\"]"
+                                                   : "--allow %s",
+                        target);
 
     struct record action = {
         .type = RECORD_CONNECT,
@@ -98,7 +102,7 @@ static void record(const struct broker *b, const struct attempt *a, const struct
             field_text("protocol", a->protocol == IPPROTO_UDP ? "udp" : "tcp"),
             field_text("error", o->error),
             field_text("detail", o->detail),
-            field_text("fix", fix),
+            field_text("fix", o->fix ?: fix),
             a->pid ? field_number("pid", a->pid) : (struct field){ 0 },
         },
     };
@@ -114,10 +118,10 @@ void broker_record(struct broker *b, const struct attempt *a)
     if (a->own_listener) {
         o = (struct outcome){ .rule = "own-listener" };
     } else if (!a->allowed && a->protocol == IPPROTO_UDP) {
-        o = (struct outcome){ .rule = "udp", .fix = "tier: 3, direct: true, network:" };
+        o = (struct outcome){ .rule = "udp", .allowable = true };
     } else if (!a->allowed) {
-        o.rule = "no-grant";
-        o.fix = "--allow";
+        struct cause cause = cause_of_denial(b->config.policy, way.name, &a->to);
+        o = (struct outcome){ way.name, cause.rule, .fix = cause.fix, .allowable = true };
     }
     record(b, a, &o);
 }
@@ -180,7 +184,7 @@ static void admit(struct broker *b, int fd)
     struct attempt attempt = attempt_of(&to, routes_find(&b->routes, &to, NULL, &way));
     struct outcome refusal = { .name = way.name };
     if (attempt.allowed && way.public_only && address_is_private(&to.ip))
-        refusal = (struct outcome){ .rule = "private-address", .fix = "--allow" };
+        refusal = (struct outcome){ .rule = "private-address", .allowable = true };
     else if (attempt.allowed && b->tunnel_count >= BROKER_MAX_CONNECTIONS)
         refusal.rule = "too-many-connections";
 

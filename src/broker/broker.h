@@ -5,12 +5,14 @@
 #include "audit/record.h"
 #include "broker/routes.h"
 #include "cell/control.h"
+#include "policy/policy.h"
 
 #define BROKER_MAX_CONNECTIONS 1024
 
 struct broker_config {
     struct event_base *base;
-    int channel; /* to the helper, borrowed; -1 without eBPF */
+    const struct server_policy *policy; /* only to explain denials */
+    int channel;                        /* to the helper, borrowed; -1 without eBPF */
     void (*record)(void *ctx, struct record *action);
     void *ctx;
 };

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "broker/cause.h"
 
 #define MAX_WAITING 256 /* queries; a name that several of them ask for is looked up once */
 #define READS_PER_WAKE 32
@@ -46,11 +47,13 @@ static void deny(struct resolver *r, const struct waiter *w)
 
     if (q->type == r->last_denied.type || !text_is(q->name, r->last_denied.name) ||
         now - r->last_denied_ns > TWIN_QUERY_NS) {
+        struct cause cause =
+            cause_of_denial(r->config.broker->policy, q->is_host ? q->name : "", NULL);
         scoped(freep) char *fix = q->is_host ? xasprintf("--allow %s", q->name) : NULL;
         record(r, (struct record){ .target = q->name,
                                    .verdict = VERDICT_DENY,
-                                   .rule = "no-grant",
-                                   .fields = { field_text("fix", fix) } });
+                                   .rule = cause.rule,
+                                   .fields = { field_text("fix", cause.fix ?: fix) } });
         r->last_denied = *q;
         r->last_denied_ns = now;
     }

@@ -28,7 +28,7 @@ const struct net_rule *routes_rule_for_name(const struct routes *r, const char *
 
 static bool may_lead_to(const struct net_rule *rule, bool private, bool local)
 {
-    return !private || rule->private || (local && rule->kind != NET_PUBLIC);
+    return !private || rule->private || (local && rule->kind != NET_PUBLIC && !rule->public_only);
 }
 
 static bool rule_has_binding(const struct net_rule *rule, const struct binding *b)

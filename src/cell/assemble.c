@@ -97,15 +97,20 @@ static int map_ids(struct job *job, struct error *err)
     return r < 0 ? error_code(err, r, "cannot map the cell's user") : 0;
 }
 
+static int join_network(const struct assembly *cell, struct error *err)
+{
+    if (setns(cell->user_ns, CLONE_NEWUSER) < 0 || setns(cell->net_ns, CLONE_NEWNET) < 0)
+        return error_errno(err, "cannot join the cell's network namespace");
+    return 0;
+}
+
 static int furnish_network(const struct job *job, struct turn *turn)
 {
     const struct server_policy *policy = job->spec->policy;
     int reports = job->fds[CELL_REPORTS];
     struct error *err = &turn->err;
 
-    int r = setns(job->cell.user_ns, CLONE_NEWUSER) < 0 || setns(job->cell.net_ns, CLONE_NEWNET) < 0
-                ? error_errno(err, "cannot join the cell's network namespace")
-                : netns_configure(err);
+    int r = join_network(&job->cell, err) ?: netns_configure(err);
     turn->namespaces_failed = r < 0;
     r = r ?: netns_send_services(reports, err);
 
@@ -287,6 +292,20 @@ int assemble(const struct cell_spec *spec, struct uplink *link, const int *fds,
     if (r == 0)
         *ret_cell = job.cell;
     return r;
+}
+
+void assembly_listen(const struct assembly *cell, uint16_t port, int reply)
+{
+    struct error err;
+    pid_t child = fork();
+
+    if (child == 0) {
+        if ((join_network(cell, &err) ?: netns_send_listener(reply, port, &err)) < 0)
+            report_send(reply, REPORT_FAILED, EXIT_NO_CELL, err.text, NULL, 0);
+        _exit(EXIT_FINE);
+    }
+    if (child > 0)
+        waitpid(child, NULL, 0);
 }
 
 void assembly_end(struct assembly *cell)

@@ -13,5 +13,8 @@ struct assembly {
 int assemble(const struct cell_spec *spec, struct uplink *link, const int *fds,
              struct assembly *ret_cell, struct error *err);
 
+/* Makes one more listener for the broker, and reports it or the failure on `reply`. */
+void assembly_listen(const struct assembly *cell, uint16_t port, int reply);
+
 /* Kills what is left of the cell, and reaps init. */
 void assembly_end(struct assembly *cell);

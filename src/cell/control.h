@@ -54,6 +54,7 @@ enum order_kind {
     ORDER_RUN,
     ORDER_SIGNAL, /* `value` goes to every process of the cell */
     ORDER_MEND,   /* sent back once every cover is in place */
+    ORDER_LEASE,  /* `value` is a lease_code(); sent back with the result of shutters_set() */
     ORDER_SOCKET, /* a TCP socket of family `value`, which the cell's own rules bind */
 };
 

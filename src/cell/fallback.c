@@ -37,7 +37,9 @@ int fallback_check(const struct cell_spec *spec, struct error *err)
         return error_set(err, -EPERM, "the server would be root");
     if (landlock_abi() < LANDLOCK_ABI_SCOPES)
         return error_set(err, -EPERM, "this kernel (before 6.12) cannot confine signals");
-    if (policy->network.count > 0)
+    if (spec->plan.leases.count > 0)
+        return error_set(err, -EPERM, "write grants cannot follow the calls");
+    if (policy_has_network(policy))
         return error_set(err, -EPERM, "network grants cannot be enforced");
     if (policy->callback.count > 0)
         return error_set(err, -EPERM, "the server cannot listen for a callback");

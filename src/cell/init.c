@@ -14,6 +14,7 @@
 #include "cell/netns.h"
 #include "cell/privs.h"
 #include "cell/root.h"
+#include "cell/shutters.h"
 
 struct init {
     const struct cell_spec *spec;
@@ -22,6 +23,7 @@ struct init {
     struct vault vault;
     struct survey survey;
     struct covers covers;
+    struct shutters shutters;
     struct becoming becoming;
     int signals;
     pid_t server;
@@ -76,7 +78,7 @@ static int build(struct init *init, struct turn *turn)
     };
     r = covers_start(&init->covers, err);
     turn->layers = covers_can_fall(&init->covers) ? LAYER_COVERS : 0;
-    return r;
+    return r ?: shutters_init(&init->shutters, spec->policy, &spec->plan, err);
 }
 
 static int prepare(struct init *init, struct turn *turn)
@@ -167,8 +169,9 @@ static void obey(struct init *init)
         kill(init->contained ? -1 : init->server, order.value); /* -1: all of our pid namespace */
     } else if (order.kind == ORDER_SOCKET) {
         netns_send_callback(init->fds[CELL_REPORTS], order.value);
-    } else if (order.kind == ORDER_MEND) {
+    } else if (order.kind == ORDER_MEND || order.kind == ORDER_LEASE) {
         mend(init);
+        order.value = order.kind == ORDER_LEASE ? shutters_set(&init->shutters, order.value) : 0;
         packet_send(init->fds[CELL_ORDERS], &order, sizeof(order), NULL, 0);
     }
 }

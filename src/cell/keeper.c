@@ -13,6 +13,13 @@
 #include "cell/fallback.h"
 #include "cell/privs.h"
 
+#define LISTEN_TIMEOUT_MS 20000
+
+struct request {
+    uint32_t index;
+    uint32_t port; /* 0 asks for the cell itself */
+};
+
 struct kept_cell {
     struct assembly assembly;
     int reports;
@@ -40,15 +47,20 @@ static int serve_request(struct state *s)
 {
     scoped(packet_fds_done) struct packet_fds fds = { .count = 0 };
     struct error err = s->why;
-    uint32_t index;
+    struct request request;
 
-    int r = packet_receive(s->fd, &index, sizeof(index), &fds);
-    if (r < 0 || index >= s->count || fds.count != CELL_FD_COUNT)
+    int r = packet_receive(s->fd, &request, sizeof(request), &fds);
+    if (r < 0 || request.index >= s->count || fds.count != (request.port ? 1 : CELL_FD_COUNT))
         return r ?: -EBADMSG;
 
-    struct kept_cell *cell = &s->cells[index];
+    struct kept_cell *cell = &s->cells[request.index];
+    if (request.port) {
+        if (cell->assembly.pid > 0)
+            assembly_listen(&cell->assembly, (uint16_t)request.port, fds.fd[0]);
+        return 0;
+    }
     end_cell(cell);
-    r = s->broken ?: assemble(&s->specs[index], &s->link, fds.fd, &cell->assembly, &err);
+    r = s->broken ?: assemble(&s->specs[request.index], &s->link, fds.fd, &cell->assembly, &err);
     if (r < 0)
         report_send(fds.fd[CELL_REPORTS], REPORT_FAILED, EXIT_NO_CELL, err.text, NULL, 0);
     else
@@ -148,8 +160,26 @@ int keeper_start(struct keeper *keeper, const struct cell_spec *specs, size_t co
 
 int keeper_make_cell(const struct keeper *keeper, size_t index, const int *fds)
 {
-    uint32_t request = (uint32_t)index;
+    struct request request = { (uint32_t)index, 0 };
     return packet_send(keeper->fd, &request, sizeof(request), fds, CELL_FD_COUNT);
+}
+
+int keeper_listen(const struct keeper *keeper, size_t index, uint16_t port, struct error *err)
+{
+    scoped(packet_fds_done) struct packet_fds fds = { .count = 0 };
+    scoped(close_fdp) int mine = -1, theirs = -1;
+    struct request request = { (uint32_t)index, port };
+    struct report report = { 0 };
+
+    int r = packet_pair(&mine, &theirs)
+                ?: packet_send(keeper->fd, &request, sizeof(request), &theirs, 1);
+    close_fdp(&theirs);
+    r = r ?: fd_wait(mine, POLLIN, LISTEN_TIMEOUT_MS) > 0 ? 0 : -ETIMEDOUT;
+    r = r ?: packet_receive(mine, &report, sizeof(report), &fds);
+    if (r < 0)
+        return error_code(err, r, "the keeper made no listener for port %u", port);
+    report.text[sizeof(report.text) - 1] = '\0';
+    return fds.count == 1 ? take_fd(&fds.fd[0]) : error_set(err, -EIO, "%s", report.text);
 }
 
 void keeper_stop(struct keeper *keeper)

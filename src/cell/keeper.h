@@ -16,5 +16,8 @@ int keeper_start(struct keeper *keeper, const struct cell_spec *specs, size_t co
 /* `fds` is by enum cell_fd. The outcome arrives as reports. */
 int keeper_make_cell(const struct keeper *keeper, size_t index, const int *fds);
 
+/* Waits for a listener on that port in a running cell's network, and returns it. */
+int keeper_listen(const struct keeper *keeper, size_t index, uint16_t port, struct error *err);
+
 /* Kills every cell, and waits for the keeper and a private helper. Close the channels first. */
 void keeper_stop(struct keeper *keeper);

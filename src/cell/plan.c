@@ -136,7 +136,7 @@ static void add_frozen(struct planner *p)
 }
 
 static int add_grant(struct planner *p, const struct path_rule *rule, enum mount_kind kind,
-                     struct error *err)
+                     const struct tool_rule *tool, struct error *err)
 {
     scoped(route_done) struct route route = { 0 };
     struct stat st;
@@ -172,7 +172,11 @@ static int add_grant(struct planner *p, const struct path_rule *rule, enum mount
                          rule->at.text, route.end);
 
     add_links(&p->plan, &route, FOR_RUNTIME);
-    add(&p->plan, kind, FOR_GRANT, route.end, route.end)->special = special;
+    struct mount_entry *m = add(&p->plan, kind, FOR_GRANT, route.end, route.end);
+    m->special = special;
+    m->leased = kind == MOUNT_WRITE && (tool || p->input->server->scope_call);
+    if (m->leased)
+        *list_add(&p->plan.leases) = (struct write_lease){ xstrdup(route.end), tool };
     return 0;
 }
 
@@ -192,7 +196,7 @@ static int by_path(const void *left, const void *right)
 {
     const struct mount_entry *a = left, *b = right;
     return strcmp(a->path, b->path)
-               ?: (int)b->reason - (int)a->reason ?: (int)b->kind - (int)a->kind;
+               ?: (int)b->reason - (int)a->reason ?: (int)b->kind - (int)a->kind ?: a->leased - b->leased;
 }
 
 static bool is_needed(const struct mount_entry *m, const struct mount_entry *outer)
@@ -206,7 +210,7 @@ static bool is_needed(const struct mount_entry *m, const struct mount_entry *out
     if (m->kind == MOUNT_LINK)
         return false;
     /* A needless mount would make a rename across it fail. */
-    return m->special || !mount_is_hosts(m) || m->kind != outer->kind;
+    return m->special || !mount_is_hosts(m) || m->kind != outer->kind || outer->leased;
 }
 
 /* Sorts the mounts, drops those that add nothing, and keeps scratch folders from swallowing a
@@ -229,7 +233,8 @@ static void settle(struct plan *plan)
             scoped(freep) char *top = xstrndup(m->path, (size_t)(deeper - m->path));
             add(plan, MOUNT_SKELETON, FOR_CELL, top, "");
         }
-        add(plan, m->kind, m->reason, m->path, m->source)->special = m->special;
+        *list_add(&plan->mounts) = *m;
+        m->path = m->source = NULL;
     }
     plan_done(&all);
 }
@@ -243,18 +248,25 @@ static int add_all(struct planner *p, struct error *err)
     if (home.count == 0)
         return error_set(err, -ENOENT, "cannot reach the private home, %s", in->home_dir);
     add_end(&p->writable, in->home_dir);
-    FOR_EACH_IN (server, &in->policy->servers)
+    FOR_EACH_IN (server, &in->policy->servers) {
         FOR_EACH_IN (rule, &server->write)
             add_end(&p->writable, rule->path);
+        FOR_EACH_IN (tool, &server->tools)
+            FOR_EACH_IN (rule, &tool->write)
+                add_end(&p->writable, rule->path);
+    }
 
     int r = add_hidden(p, err);
     FOR_EACH_IN (rule, &in->server->read)
-        r = r ?: add_grant(p, rule, MOUNT_READ, err);
+        r = r ?: add_grant(p, rule, MOUNT_READ, NULL, err);
     FOR_EACH_IN (rule, &in->server->write)
-        r = r ?: add_grant(p, rule, MOUNT_WRITE, err);
+        r = r ?: add_grant(p, rule, MOUNT_WRITE, NULL, err);
+    FOR_EACH_IN (tool, &in->server->tools)
+        FOR_EACH_IN (rule, &tool->write)
+            r = r ?: add_grant(p, rule, MOUNT_WRITE, tool, err);
     if (r < 0)
         return r;
-    if (in->server->write.count > 0)
+    if (in->server->write.count > 0 || p->plan.leases.count > 0)
         add_frozen(p);
 
     system_host_paths(&system);
@@ -297,6 +309,9 @@ void plan_done(struct plan *plan)
         free(m->source);
     }
     free(plan->mounts.items);
+    FOR_EACH_IN (lease, &plan->leases)
+        free(lease->path);
+    free(plan->leases.items);
     strings_done(&plan->hidden);
     strings_done(&plan->frozen);
     strings_done(&plan->projects);

@@ -34,7 +34,13 @@ struct mount_entry {
     bool special; /* a tier 4 grant of a device or a socket */
 };
 
+struct write_lease {
+    char *path;
+    const struct tool_rule *tool; /* NULL: the server's grant, under `scope: call` */
+};
+
 struct plan {
+    LIST_OF(struct write_lease) leases;
     LIST_OF(struct mount_entry) mounts; /* by path, so a folder comes before what it holds */
     struct strings hidden;              /* unreadable wherever a mount would show them */
     struct strings frozen;              /* read-only even inside a write grant */

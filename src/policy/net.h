@@ -23,6 +23,7 @@ struct net_rule {
     bool private;               /* `private: true` */
     char text[TARGET_SIZE + 8]; /* the canonical spelling, with its port */
     struct origin at;
+    bool public_only;  /* it came from a call, so its name may lead nowhere private */
     bool port_written; /* rather than a default */
 };
 

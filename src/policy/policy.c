@@ -80,3 +80,11 @@ const struct tool_rule *policy_tool(const struct server_policy *server, const ch
             return tool;
     return NULL;
 }
+
+bool policy_has_network(const struct server_policy *server)
+{
+    FOR_EACH_IN (tool, &server->tools)
+        if (tool->network.count > 0 || tool->network_args.count > 0)
+            return true;
+    return server->network.count > 0;
+}

@@ -174,4 +174,7 @@ struct policy {
 struct policy *policy_free(struct policy *policy);
 DEFINE_CLEANUP(struct policy, policy_free)
 
+/* Whether the server, or any of its tools, has a network grant. */
+bool policy_has_network(const struct server_policy *server);
+
 const struct tool_rule *policy_tool(const struct server_policy *server, const char *name);
