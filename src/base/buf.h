@@ -51,3 +51,8 @@ static inline const char *buf_text(const struct buf *b)
 {
     return b->data ?: "";
 }
+
+static inline struct span buf_span(const struct buf *b)
+{
+    return (struct span){ b->data, b->len };
+}

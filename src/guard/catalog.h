@@ -1,22 +1,27 @@
-/* What a server has said about its tools. */
+/* The tools, or the prompts, that a server has listed, and whether each may be used. */
 #pragma once
-#include "base/macro.h"
+#include "base/buf.h"
+#include "base/hash.h"
 
-#define CATALOG_MAX_BYTES (4 * MIB)
+#define CATALOG_MAX_BYTES (64 * MIB)
 
-struct tool {
+struct listing {
     const char *name;
-    bool read_only; /* the server's hint */
+    char digest[SHA256_HEX_SIZE];
+    const char *rule, *withheld;  /* unless it may be used: the rule, and why */
+    bool read_only, closed_world; /* the server's hints */
+    struct span input_schema;
+    struct schema *schema; /* compiled at the first call */
 };
 
 /* Zero when empty. */
 struct catalog {
     void *by_name;
     size_t bytes;
+    bool complete; /* the last page of a list has passed */
 };
 
-/* Copies the tool; NULL once the catalog is full. A name that is listed twice is read-only only if
- * both say so. */
-const struct tool *catalog_add(struct catalog *c, const struct tool *tool);
-const struct tool *catalog_find(const struct catalog *c, const char *name);
+/* Copies the entry over any of that name; false once the catalog is full. `rule` is a literal. */
+bool catalog_put(struct catalog *c, const struct listing *entry);
+struct listing *catalog_find(const struct catalog *c, const char *name);
 void catalog_clear(struct catalog *c);

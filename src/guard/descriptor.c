@@ -1,86 +1,230 @@
-/* Reads a list of tools into the catalog, and takes out those that cannot be called. */
+/* Reads lists of tools and prompts into the catalog and takes out what may not be used; the same
+ * for `instructions`. */
 #include "base/text.h"
-#include "guard/stages.h"
+#include "guard/pinning.h"
 #include "mcp/keys.h"
 
-static bool unclear(struct guard_verdict *v, struct span key)
+struct page {
+    enum pin_kind kind;
+    struct strings names;
+    int error; /* of the store */
+    struct error err;
+    size_t unusable;
+};
+
+static int by_name(const void *a, const void *b)
 {
-    return guard_refuse(v, "descriptor.keys", RPC_INVALID_PARAMS,
-                        "the key %.*s is repeated, differs from a standard one only in case, or "
-                        "holds NUL, so readers would disagree on it",
-                        (int)LESSER(key.len, 100), key.data);
+    return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static bool check_one(const struct guard_input *in, struct span descriptor, struct guard_verdict *v)
+static void add_names(struct strings *names, struct span items)
+{
+    for (struct jtext_iter it = jtext_iter(items); jtext_next(&it);) {
+        char *name = guard_text(jtext_member(it.value, "name"));
+        if (name)
+            strings_take(names, name);
+    }
+    if (names->count > 0)
+        qsort(names->items, names->count, sizeof(*names->items), by_name);
+}
+
+static bool read_entry(struct span descriptor, struct listing *entry, char **ret_name)
 {
     static const char *const top_names[] = {
-        "name", "annotations", "title", "description", "inputSchema", "outputSchema", NULL,
+        "name", "annotations", "inputSchema", "title", "description", "outputSchema", NULL,
     };
-    static const char *const hint_names[] = { "readOnlyHint", NULL };
+    static const char *const hint_names[] = { "readOnlyHint", "openWorldHint", NULL };
     struct keys_pick top = { .names = top_names }, hints = { .names = hint_names };
-    scoped(buf_done) struct buf name = { .max = descriptor.len };
 
     keys_offer_all(&top, descriptor);
     keys_offer_all(&hints, top.values[1]);
+    entry->name = *ret_name = guard_text(top.values[0]);
+    entry->read_only = span_is(hints.values[0], "true");
+    entry->closed_world = span_is(hints.values[1], "false");
+    entry->input_schema = top.values[2];
 
     /* Exact, because an honest schema may have the properties -a and -A. */
-    struct span key = keys_find_unclear(descriptor, KEYS_ANY_DEPTH, KEYS_EXACT);
-    if (key.len || top.unclear.len || hints.unclear.len)
-        return unclear(v, key.len ? key : top.unclear.len ? top.unclear : hints.unclear);
-    if (jtext_decode(top.values[0], &name) < 0)
-        return guard_refuse(v, "descriptor.name", RPC_INVALID_PARAMS, "its name is not text");
-
-    struct tool tool = { buf_text(&name), span_is(hints.values[0], "true") };
-    if (tier_needs_descriptor(in->policy, tool.name) && !catalog_add(in->catalog, &tool))
-        return guard_refuse(v, "descriptor.count", RPC_INVALID_PARAMS,
-                            "the server's tool names take more than %zu bytes", CATALOG_MAX_BYTES);
-    return guard_check_tool(in, tool.name, v);
+    return entry->name && !top.unclear.len && !hints.unclear.len &&
+           !keys_find_unclear(descriptor, KEYS_ANY_DEPTH, KEYS_EXACT).len;
 }
 
-bool descriptor_check(const struct guard_input *in, struct guard_verdict *v)
+static bool may_list(struct hearing *h, struct page *page, const struct listing *entry)
 {
-    static const char *const names[] = { "tools", "nextCursor", NULL };
-    const struct message *m = in->message;
-    struct keys_pick page = { .names = names };
+    scoped(guard_verdict_done) struct guard_verdict refusal = { 0 };
 
-    if (m->kind != MESSAGE_RESPONSE || in->answers != METHOD_TOOLS_LIST || m->result.len == 0)
+    if (page->kind == PIN_PROMPT)
+        return !entry->withheld && principal_allows(h, SUBJECT_PROMPT, entry->name);
+    if (guard_allows_tool(h, entry->name, &refusal))
         return true;
-    keys_offer_all(&page, m->result);
-    if (page.unclear.len)
-        return unclear(v, page.unclear);
 
-    /* Go writes an empty list as null. */
-    struct span tools = page.values[0];
-    if (jtext_type(tools) > JTEXT_NULL && jtext_type(tools) != JTEXT_ARRAY)
-        return guard_refuse(v, "descriptor.list", RPC_INTERNAL_ERROR, "`tools` must be an array");
-    if (jtext_type(page.values[1]) > JTEXT_NULL)
-        v->cursor = page.values[1];
+    /* Whoever denied a tool expects it to be gone, but a tier's effect can come as a surprise. */
+    if (text_after(refusal.rule, "tier.") && page->unusable++ == 0)
+        guard_remark(h, refusal.rule, entry->name, "left tools out of the list: %s", refusal.why);
+    return false;
+}
 
-    scoped(buf_done) struct buf kept = { .max = tools.len };
-    scoped(freep) char *first_why = NULL;
-    size_t hidden = 0, surprises = 0;
-    for (struct jtext_iter it = jtext_iter(tools); jtext_next(&it);) {
-        scoped(guard_verdict_done) struct guard_verdict one = { 0 };
-        if (check_one(in, it.value, &one)) {
-            buf_puts(&kept, kept.len ? "," : "");
-            buf_add(&kept, it.value.data, it.value.len);
+static bool judge_item(struct hearing *h, struct span descriptor, void *ctx)
+{
+    struct page *page = ctx;
+    struct catalog *catalog = &h->guard->catalogs[page->kind];
+    scoped(freep) char *name = NULL;
+    struct listing entry = { 0 };
+    struct standing standing;
+
+    if (page->error < 0)
+        return false;
+    if (!read_entry(descriptor, &entry, &name)) {
+        if (page->unusable++ == 0)
+            guard_remark(h, "descriptor.keys", name,
+                         "left out a descriptor that has no name, or keys that readers would "
+                         "disagree on; the server must fix that");
+        return false;
+    }
+
+    struct sighting seen = { page->kind, name, descriptor, &page->names, false };
+    page->error = pinning_judge(h, &seen, &standing, &page->err);
+    if (page->error < 0)
+        return false;
+    scoped(freep) char *withheld = standing.withheld;
+    entry.withheld = withheld;
+    entry.rule = standing.rule;
+    memcpy(entry.digest, standing.digest, sizeof(entry.digest));
+    h->guard->withholding[page->kind] |= withheld != NULL;
+
+    if (!catalog_put(catalog, &entry))
+        page->error =
+            error_set(&page->err, -E2BIG, "the server's descriptors take more than %zu MiB",
+                      CATALOG_MAX_BYTES / MIB);
+    return page->error == 0 && may_list(h, page, &entry);
+}
+
+static bool refuse_for_store(struct hearing *h, const struct error *err)
+{
+    FOR_EACH (catalog, h->guard->catalogs)
+        catalog_clear(catalog);
+    return guard_refuse(h, "descriptor.store", is_call(h) ? refusal_code(h) : RPC_INTERNAL_ERROR,
+                        "descriptors cannot be checked against their pins: %s", err->text);
+}
+
+int descriptors_seal(struct guard *g, struct error *err)
+{
+    for (enum pin_kind kind = 0; kind < LISTED_KINDS; kind++) {
+        if (!g->first_sight[kind] || !g->catalogs[kind].complete)
             continue;
-        }
-        hidden++;
+        int r = pins_seal(g->store, g->name, kind, err);
+        if (r == 0 && kind == PIN_TOOL && g->server_lacks_prompts)
+            r = pins_seal(g->store, g->name, PIN_PROMPT, err);
+        if (r < 0)
+            return r;
+        g->first_sight[kind] = false;
+    }
+    return 0;
+}
 
-        /* Whoever denied a tool by name expects it to be gone. */
-        if (!text_is(one.rule, "access.deny") && surprises++ == 0) {
-            v->rule = one.rule;
-            first_why = take_ptr(&one.why);
-        }
-    }
-    if (surprises > 0)
-        v->why = xasprintf("left %zu of the server's tools out of a list; the first because %s",
-                           surprises, first_why);
-    if (hidden > 0) {
-        v->rewritten.max = m->text.len;
-        compose_splice(&v->rewritten, m->text, jtext_inside(tools),
-                       (struct span){ kept.data, kept.len });
-    }
+static bool check_list(struct hearing *h, enum pin_kind kind)
+{
+    const char *member = kind == PIN_TOOL ? "tools" : "prompts";
+    struct guard *g = h->guard;
+    struct page page = { .kind = kind };
+    bool unclear = false;
+
+    struct span cursor = keys_member(h->m->result, "nextCursor", &unclear);
+    if (unclear)
+        return guard_refuse_unclear(h, "the list");
+    if (jtext_type(cursor) > JTEXT_NULL)
+        h->v->cursor = cursor;
+    if (pins_begin(g->store, &page.err) < 0)
+        return refuse_for_store(h, &page.err);
+
+    add_names(&page.names, jtext_member(h->m->result, member));
+    bool readable = guard_filter(h, member, judge_item, &page);
+    strings_done(&page.names);
+    struct error late;
+    if (pins_commit(g->store, &late) < 0 || page.error < 0)
+        return refuse_for_store(h, page.error < 0 ? &page.err : &late);
+    if (!readable)
+        return false;
+
+    /* Some servers add tools when the handshake ends, so a list from before then is not the last
+     * word. A call, or the end of the session, makes it so. */
+    g->catalogs[kind].complete |= h->v->cursor.len == 0;
+    bool settled = h->x->modern || g->saw_initialized;
+    return !settled || descriptors_seal(g, &late) == 0 || refuse_for_store(h, &late);
+}
+
+static bool check_instructions(struct hearing *h)
+{
+    struct span offers = jtext_member(h->m->result, "capabilities");
+    struct guard *g = h->guard;
+    struct standing standing = { 0 };
+    struct error err, late;
+    bool unclear = false;
+
+    g->server_logs = jtext_member(offers, "logging").len > 0;
+    g->server_lacks_prompts = offers.len > 0 && jtext_member(offers, "prompts").len == 0;
+
+    struct span text = keys_member(h->m->result, "instructions", &unclear);
+    if (unclear)
+        return guard_refuse_unclear(h, "the result");
+    if (jtext_type(text) <= JTEXT_NULL || span_is(text, "\"\""))
+        return true;
+
+    struct sighting seen = { PIN_INSTRUCTIONS, "instructions", text, NULL,
+                             h->x->method == METHOD_DISCOVER };
+    if (pins_begin(g->store, &err) < 0)
+        return refuse_for_store(h, &err);
+    int r = pinning_judge(h, &seen, &standing, &err);
+    scoped(freep) char *withheld = standing.withheld;
+    if (pins_commit(g->store, &late) < 0 || r < 0)
+        return refuse_for_store(h, r < 0 ? &err : &late);
+    if (withheld)
+        guard_edit(h, "instructions", (struct span){ 0 });
+    h->v->filtered |= withheld != NULL;
+    return true;
+}
+
+static bool check_use(struct hearing *h, enum pin_kind kind, const char *name)
+{
+    const struct listing *entry = catalog_find(&h->guard->catalogs[kind], name);
+
+    if (!entry || !entry->withheld)
+        return true;
+    return guard_refuse(h, entry->rule, RPC_INVALID_PARAMS, "'%.128s' is withheld because %s", name,
+                        entry->withheld);
+}
+
+bool descriptor_check_tool(struct hearing *h, const char *name)
+{
+    return check_use(h, PIN_TOOL, name);
+}
+
+static bool check_call(struct hearing *h)
+{
+    struct exchange *x = h->v->exchange;
+    bool tool = x->method == METHOD_TOOLS_CALL;
+    struct error err;
+
+    if (descriptors_seal(h->guard, &err) < 0)
+        return refuse_for_store(h, &err);
+    if (x->method == METHOD_RESOURCES_READ)
+        return true;
+
+    const struct listing *entry =
+        catalog_find(&h->guard->catalogs[tool ? PIN_TOOL : PIN_PROMPT], x->subject);
+    if (entry)
+        memcpy(x->descriptor, entry->digest, sizeof(x->descriptor));
+    x->closed_world = tool && entry && entry->closed_world;
+    x->read_only = !tool || access_of(h, x->subject) == ACCESS_READ;
+    return tool || check_use(h, PIN_PROMPT, x->subject);
+}
+
+bool descriptor_check(struct hearing *h)
+{
+    if (is_call(h))
+        return check_call(h);
+    if (is_result(h, METHOD_TOOLS_LIST) || is_result(h, METHOD_PROMPTS_LIST))
+        return check_list(h, h->x->method == METHOD_TOOLS_LIST ? PIN_TOOL : PIN_PROMPT);
+    if (is_result(h, METHOD_INITIALIZE) || is_result(h, METHOD_DISCOVER))
+        return check_instructions(h);
     return true;
 }

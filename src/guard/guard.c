@@ -1,52 +1,105 @@
 #include "guard/stages.h"
 
+/* A person is asked last, so never about a call that would be refused. */
 static const struct stage {
-    bool (*check)(const struct guard_input *in, struct guard_verdict *v);
-    bool (*check_tool)(const struct guard_input *in, const char *name, struct guard_verdict *v);
+    bool (*check)(struct hearing *h);
+    bool (*check_tool)(struct hearing *h, const char *name);
 } stages[] = {
     { .check = wire_check }, /* first: the others rely on a message that has one meaning */
+    { .check = era_check },
+    { .check = subscription_check },
     { .check = route_check },
-    { .check = descriptor_check },
+    { .check = descriptor_check, .check_tool = descriptor_check_tool },
+    { .check = principal_check, .check_tool = principal_check_tool },
+    { .check = rate_check },
     { .check_tool = access_check_tool },
     { .check_tool = tier_check_tool },
+    { .check = arguments_check },
+    { .check = mrtr_check },
+    { .check = server_request_check },
+    { .check = task_check },
+    { .check = content_check },
+    { .check = approval_check },
 };
 
-void guard_check(const struct guard_input *in, struct guard_verdict *ret_verdict)
+static struct exchange *exchange_of(const struct guard *g, const struct guard_input *in)
 {
-    bool tool_call = in->message->method == METHOD_TOOLS_CALL;
+    const struct message *m = in->message;
+    struct exchange *x = xcalloc(1, sizeof(*x));
 
-    *ret_verdict = (struct guard_verdict){ .action = GUARD_PASS };
-    FOR_EACH (stage, stages) {
-        if (stage->check && !stage->check(in, ret_verdict))
-            return;
-        if (stage->check_tool && tool_call && !stage->check_tool(in, in->subject, ret_verdict))
-            return;
-    }
+    x->method = m->method;
+    x->modern = message_is_modern(m);
+    x->capabilities = x->modern ? capabilities_read(m->capabilities) : g->capabilities;
+    x->subject = method_is_call(m->method) ? guard_text(m->subject) : NULL;
+    x->params.max = COMPOSE_MAX;
+    x->read_only = true;
+    if (in->call)
+        memcpy(x->call, in->call, strnlen(in->call, sizeof(x->call) - 1));
+    return x;
 }
 
-bool guard_check_tool(const struct guard_input *in, const char *name, struct guard_verdict *v)
+static void finish(struct hearing *h)
 {
+    const struct message *m = h->m;
+    struct guard_verdict *v = h->v;
+
+    if (is_result(h, METHOD_OTHER) && h->x->modern && method_has(h->x->method, TRAIT_CACHED) &&
+        (v->filtered || authz_in_use(h->policy)) && !jtext_is(m->result_type, "input_required"))
+        guard_edit(h, "cacheScope", span_of("\"private\""));
+    if (v->body.len > 0)
+        compose_splice(&v->rewritten, m->text, m->kind == MESSAGE_RESPONSE ? m->result : m->params,
+                       buf_span(&v->body));
+}
+
+void guard_check(struct guard *g, const struct guard_input *in, struct guard_verdict *ret_verdict)
+{
+    const struct message *m = in->message;
+    struct hearing h = { g, g->policy, in, m, ret_verdict, in->asked };
+
+    *ret_verdict = (struct guard_verdict){ .reply.max = COMPOSE_MAX,
+                                           .rewritten.max = COMPOSE_MAX,
+                                           .body.max = COMPOSE_MAX };
+    if (m->kind == MESSAGE_REQUEST && m->flaw == FLAW_NONE)
+        h.x = ret_verdict->exchange = exchange_of(g, in);
+
+    FOR_EACH (stage, stages) {
+        if (stage->check && !stage->check(&h))
+            return;
+        if (stage->check_tool && is_request(&h, METHOD_TOOLS_CALL) &&
+            !stage->check_tool(&h, h.x->subject))
+            return;
+    }
+    finish(&h);
+}
+
+bool guard_allows_tool(const struct hearing *h, const char *name, struct guard_verdict *ret_refusal)
+{
+    struct hearing aside = *h;
+
+    aside.v = ret_refusal;
     FOR_EACH (stage, stages)
-        if (stage->check_tool && !stage->check_tool(in, name, v))
+        if (stage->check_tool && !stage->check_tool(&aside, name))
             return false;
     return true;
 }
 
-bool guard_refuse(struct guard_verdict *v, const char *rule, enum rpc_code code, const char *fmt,
-                  ...)
+bool guard_refresh(struct guard *g)
 {
-    guard_verdict_done(v);
-    *v = (struct guard_verdict){ .action = GUARD_REFUSE, .rule = rule, .code = code };
-
-    va_list ap;
-    va_start(ap, fmt);
-    v->why = xvasprintf(fmt, ap);
-    va_end(ap);
-    return false;
+    uint64_t generation = store_generation(g->store);
+    if (generation == g->generation)
+        return false;
+    g->generation = generation;
+    FOR_EACH (catalog, g->catalogs)
+        catalog_clear(catalog);
+    return true;
 }
 
-void guard_verdict_done(struct guard_verdict *v)
+void guard_done(struct guard *g)
 {
-    free(take_ptr(&v->why));
-    buf_done(&v->rewritten);
+    struct error err;
+
+    descriptors_seal(g, &err); /* if this fails, the next session is at first sight too */
+    FOR_EACH (catalog, g->catalogs)
+        catalog_clear(catalog);
+    tasks_done(g);
 }

@@ -1,41 +1,98 @@
-/* The one function that every message passes, whichever way it goes. Performs no I/O. */
+/* The one function that every message passes, whichever way it goes. It touches nothing but the
+ * store. */
 #pragma once
+#include "audit/record.h"
 #include "base/error.h"
+#include "guard/authz.h"
 #include "guard/catalog.h"
+#include "guard/exchange.h"
 #include "mcp/compose.h"
-#include "policy/policy.h"
+#include "store/pinfile.h"
+#include "store/pins.h"
+
+#define LISTED_KINDS 2 /* PIN_TOOL and PIN_PROMPT */
+
+/* What the guard knows of one client's dealings with one server. Fill in the first block. */
+struct guard {
+    const struct server_policy *policy;
+    const char *name;
+    struct principal principal;
+    struct store *store;
+    const struct pinfile *pinfile; /* NULL unless the policy names one */
+
+    struct catalog catalogs[LISTED_KINDS];
+    uint64_t generation;            /* of the store, when they were judged */
+    bool first_sight[LISTED_KINDS]; /* pins were added, and are not sealed yet */
+    bool withholding[LISTED_KINDS];
+
+    bool saw_legacy, saw_modern, saw_initialized;
+    unsigned capabilities; /* from `initialize` */
+    bool server_logs, server_lacks_prompts;
+    LIST_HEAD(, exchange) listening;
+    void *tasks;
+    size_t task_count;
+};
+
+void guard_done(struct guard *g);
+
+/* Forgets the catalogs if a person has decided something since. Returns whether they had. */
+bool guard_refresh(struct guard *g);
+
+/* The subscription that asked for this kind of notification, or NULL. */
+const struct exchange *guard_subscriber(const struct guard *g, enum method notification);
 
 /* A message, and what is known around it. */
 struct guard_input {
     const struct message *message; /* never a batch */
-    const struct server_policy *policy;
-    const char *subject; /* of a call, decoded */
+    const char *call;              /* the id that a call will have in the log */
+    bool id_pending;               /* the request's id is taken */
+    const struct exchange *asked;  /* the request that a response answers, if there is one */
+    size_t pending;                /* requests of this sender that have no answer yet */
+    const char *receiver;          /* why the other side can answer no more, or NULL */
 
-    bool id_pending;      /* the request's id is taken, or the response's request is waiting */
-    enum method answers;  /* of that request */
-    size_t pending;       /* requests of this sender that have no answer yet */
-    const char *receiver; /* why the other side can answer no more, or NULL */
-
-    struct catalog *catalog; /* the guard adds to it as lists pass */
-    bool looked_up;          /* the server has just been asked for all its tools */
+    bool looked_up[LISTED_KINDS]; /* the server has just been asked for all of that kind */
     const char *lookup_failure;
 };
 
 enum guard_action {
     GUARD_PASS,
     GUARD_REFUSE,
-    GUARD_LOOK_UP, /* fetch the server's tools, then ask again with `looked_up` */
+    GUARD_LOOK_UP, /* fetch the server's list of kind `missing`, then ask again */
+    GUARD_ANSWER,  /* answer with the result in `reply`; the server hears nothing */
+    GUARD_ASK,     /* pass it on if the client accepts the elicitation whose params are `reply` */
 };
 
-/* With GUARD_PASS, `rule` and `why` are set if something was taken out that the user may miss. */
+/* Something to record that does not stop the message. */
+struct remark {
+    enum record_type type; /* a finding, or an approval */
+    enum record_verdict verdict;
+    const char *rule;
+    char *tool, *detail;
+    bool withheld; /* the user is missing something, and should hear of it */
+};
+
 struct guard_verdict {
     enum guard_action action;
-    const char *rule; /* "stage.reason" */
+    const char *rule; /* "stage.reason", unless it passes */
+    char *why;        /* the cause and the fix */
     enum rpc_code code;
-    char *why;            /* the cause and the fix */
-    struct buf rewritten; /* if not empty, goes on in place of the message */
-    struct span cursor;   /* of a list of tools that has another page */
+    char *data; /* JSON for the error, or NULL */
+    bool held;  /* it waits for a person */
+    enum pin_kind missing;
+    struct buf reply;
+
+    struct buf rewritten;                 /* if not empty, goes on in place of the message */
+    struct span cursor;                   /* of a list that has another page */
+    struct exchange *exchange;            /* of a request; to be taken if that passes */
+    const struct exchange *finished_task; /* the call whose result a message brings */
+    LIST_OF(struct remark) remarks;
+
+    struct buf body; /* the stages' own: `params` or `result`, once edited */
+    bool filtered;
 };
 
-void guard_check(const struct guard_input *in, struct guard_verdict *ret_verdict);
+void guard_check(struct guard *g, const struct guard_input *in, struct guard_verdict *ret_verdict);
 void guard_verdict_done(struct guard_verdict *v);
+
+/* Whether the result of a GUARD_ASK elicitation is a yes. */
+bool guard_is_approval(struct span result);

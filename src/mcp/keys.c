@@ -154,3 +154,12 @@ struct span keys_find_unclear(struct span value, size_t depth, enum keys_compare
     free(stack.items);
     return found;
 }
+
+struct span keys_member(struct span object, const char *name, bool *unclear)
+{
+    struct keys_pick pick = { .names = (const char *const[]){ name, NULL } };
+
+    keys_offer_all(&pick, object);
+    *unclear = *unclear || pick.unclear.len > 0;
+    return pick.unclear.len > 0 ? (struct span){ 0 } : pick.values[0];
+}

@@ -17,6 +17,10 @@ struct span keys_find_unclear(struct span value, size_t depth, enum keys_compare
 /* Whether `string` is ASCII `name` to a reader that folds case or stops at NUL. */
 bool keys_resemble(struct span string, const char *name);
 
+/* The member that every reader takes for `name`: absent if there is none, or if readers could
+ * disagree, and then `*unclear` is set. */
+struct span keys_member(struct span object, const char *name, bool *unclear);
+
 #define KEYS_MAX_NAMES 8
 
 /* Collects the members that are going to be inspected. Start from `{ .names = list }`. */

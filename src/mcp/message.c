@@ -8,20 +8,6 @@
 
 #define MAX_SUBJECT (64 * KIB)
 
-static const struct {
-    const char *name;
-    bool request;
-} methods[] = {
-    [METHOD_OTHER] = { "", false },
-    [METHOD_TOOLS_CALL] = { "tools/call", true },
-    [METHOD_RESOURCES_READ] = { "resources/read", true },
-    [METHOD_PROMPTS_GET] = { "prompts/get", true },
-    [METHOD_TOOLS_LIST] = { "tools/list", true },
-    [METHOD_LISTEN] = { "subscriptions/listen", true },
-    [METHOD_CANCELLED] = { "notifications/cancelled", false },
-    [METHOD_TOOLS_CHANGED] = { "notifications/tools/list_changed", false },
-};
-
 enum {
     JSONRPC,
     ID,
@@ -39,11 +25,6 @@ struct reading {
     struct keys_pick envelope, result;
     struct keys_pick children; /* of the member that is being scanned */
 };
-
-const char *method_name(enum method method)
-{
-    return methods[method].name;
-}
 
 static void visit(void *ctx, size_t depth, struct span key, struct span value)
 {
@@ -98,17 +79,17 @@ static bool read_method(struct message *m, struct span name)
 {
     if (!is_c_string(name))
         return flawed(m, FLAW_SHAPE, "`method` must be text");
-    for (enum method i = METHOD_OTHER + 1; i < COUNT_OF(methods); i++) {
-        if (!keys_resemble(name, methods[i].name))
+    for (enum method i = METHOD_OTHER + 1; i < METHOD_COUNT; i++) {
+        if (!keys_resemble(name, method_name(i)))
             continue;
-        if (!jtext_is(name, methods[i].name))
+        if (!jtext_is(name, method_name(i)))
             return flawed(m, FLAW_SHAPE, "`method` differs from a standard one only in case");
 
         /* Some servers would run a call that has no id, and no record could hold its end. */
-        if (methods[i].request != (m->kind == MESSAGE_REQUEST))
+        if (method_has(i, TRAIT_REQUEST) != (m->kind == MESSAGE_REQUEST))
             return flawed(m, FLAW_SHAPE,
-                          methods[i].request ? "this method needs an `id`"
-                                             : "this method takes no `id`");
+                          method_has(i, TRAIT_REQUEST) ? "this method needs an `id`"
+                                                       : "this method takes no `id`");
         m->method = i;
         break;
     }
@@ -117,29 +98,42 @@ static bool read_method(struct message *m, struct span name)
 
 static bool read_meta(struct message *m, struct span meta)
 {
-    static const char *const names[] = { META_VERSION, META_CAPABILITIES, META_CLIENT, NULL };
+    static const char *const names[] = {
+        META_VERSION,    META_CAPABILITIES, META_CLIENT, META_LOG_LEVEL,
+        "progressToken", META_SUBSCRIPTION, NULL
+    };
     struct keys_pick pick = { .names = names };
 
     keys_offer_all(&pick, meta);
     m->version = pick.values[0];
     m->capabilities = pick.values[1];
     m->client = pick.values[2];
+    m->log_level = pick.values[3];
+    m->progress_token = pick.values[4];
+    m->subscription = pick.values[5];
     return clear(m, pick.unclear) && clear(m, keys_find_unclear(meta, 1, KEYS_FOLDED));
 }
 
 static void read_params(struct message *m, struct span params)
 {
-    static const char *const names[] = { "name", "uri", "arguments", "requestId", "_meta", NULL };
+    static const char *const names[] = { "name",  "uri",          "arguments",      "requestId",
+                                         "_meta", "requestState", "inputResponses", NULL };
     struct keys_pick pick = { .names = names };
     bool call = method_is_call(m->method), by_uri = m->method == METHOD_RESOURCES_READ;
 
     keys_offer_all(&pick, params);
     if (!clear(m, pick.unclear) || !read_meta(m, pick.values[4]) ||
-        !clear(m, keys_find_unclear(params, call ? KEYS_ANY_DEPTH : 1, KEYS_FOLDED)))
+        !clear(m, keys_find_unclear(params, 2, KEYS_FOLDED)))
         return;
+    m->params = params;
     m->cancelled_id = pick.values[3];
-    if (!call)
+    m->input_responses = pick.values[6];
+
+    /* Deeper down, honest data has keys that differ only in case: http_proxy and HTTP_PROXY. */
+    if (m->kind != MESSAGE_REQUEST ||
+        !clear(m, keys_find_unclear(params, KEYS_ANY_DEPTH, KEYS_EXACT)) || !call)
         return;
+    m->request_state = unless_null(pick.values[5]);
 
     m->subject = pick.values[by_uri ? 1 : 0];
     m->arguments = unless_null(pick.values[2]);

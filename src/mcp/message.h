@@ -1,21 +1,7 @@
 /* What a line of MCP is, in either era. No I/O, no policy. */
 #pragma once
 #include "mcp/json.h"
-
-enum side {
-    SIDE_CLIENT,
-    SIDE_SERVER,
-};
-
-static inline enum side side_other(enum side side)
-{
-    return side == SIDE_CLIENT ? SIDE_SERVER : SIDE_CLIENT;
-}
-
-static inline const char *side_name(enum side side)
-{
-    return side == SIDE_CLIENT ? "client" : "server";
-}
+#include "mcp/method.h"
 
 enum message_kind {
     MESSAGE_NOISE, /* does not even try to be a message */
@@ -24,26 +10,6 @@ enum message_kind {
     MESSAGE_RESPONSE,
     MESSAGE_BATCH, /* read each element of `text` in turn */
 };
-
-/* The methods that toolcell acts on. */
-enum method {
-    METHOD_OTHER,
-    METHOD_TOOLS_CALL,
-    METHOD_RESOURCES_READ,
-    METHOD_PROMPTS_GET,
-    METHOD_TOOLS_LIST,
-    METHOD_LISTEN,
-    METHOD_CANCELLED,
-    METHOD_TOOLS_CHANGED,
-};
-
-const char *method_name(enum method method);
-
-/* Whether it makes the server act, and so is recorded. */
-static inline bool method_is_call(enum method m)
-{
-    return m == METHOD_TOOLS_CALL || m == METHOD_RESOURCES_READ || m == METHOD_PROMPTS_GET;
-}
 
 enum flaw {
     FLAW_NONE,
@@ -60,6 +26,8 @@ enum flaw {
 #define META_VERSION "io.modelcontextprotocol/protocolVersion"
 #define META_CAPABILITIES "io.modelcontextprotocol/clientCapabilities"
 #define META_CLIENT "io.modelcontextprotocol/clientInfo"
+#define META_LOG_LEVEL "io.modelcontextprotocol/logLevel"
+#define META_SUBSCRIPTION "io.modelcontextprotocol/subscriptionId"
 
 /* Spans are JSON values within the line. With a flaw, only `kind` and `id` can be relied on. */
 struct message {
@@ -70,8 +38,10 @@ struct message {
     struct span id; /* a string or a number, or absent */
 
     struct span subject; /* of a call: the tool, prompt or URI. Decodes to a C string */
-    struct span arguments, cancelled_id;
-    struct span version, capabilities, client; /* from `_meta`; a version means the modern era */
+    struct span params, arguments, cancelled_id;
+    struct span request_state, input_responses; /* of a call's later rounds */
+    struct span version, capabilities, client, log_level, progress_token,
+        subscription; /* `_meta` */
 
     struct span result, error; /* a response has one of them */
     struct span is_error, result_type;
@@ -79,6 +49,16 @@ struct message {
     enum flaw flaw;
     struct span flaw_text;
 };
+
+static inline bool message_is_modern(const struct message *request)
+{
+    return request->version.len > 0 || request->capabilities.len > 0;
+}
+
+static inline bool message_is_failure(const struct message *response)
+{
+    return response->error.len > 0 || span_is(response->is_error, "true");
+}
 
 /* Line breaks between tokens become spaces, since some readers would split the line there. */
 void message_read(enum side from, char *line, size_t len, size_t max_depth, struct message *ret);

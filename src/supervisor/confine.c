@@ -49,7 +49,7 @@ int confine_self(const struct policy *policy, const char *state_dir, struct erro
     bool networked = false, callbacks = false;
 
     FOR_EACH_IN (server, &policy->servers)
-        networked = networked || (server->network.count > 0 && !server->direct);
+        networked = networked || (policy_has_network(server) && !server->direct);
     FOR_EACH_IN (server, &policy->servers)
         callbacks = callbacks || server->callback.count > 0;
     struct filter_spec spec = { .ip_sockets = networked || callbacks,

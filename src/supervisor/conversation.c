@@ -20,6 +20,7 @@ enum timer {
     TIMER_FAREWELL, /* for the next answer, once the client has closed its input */
     TIMER_SILENCE,  /* for the exit status, once the server has closed a pipe */
     TIMER_TRIM,     /* until memory that a large message took is given back */
+    TIMER_DEADLINE, /* for the call that is next to time out */
     TIMER_COUNT,
 };
 
@@ -44,10 +45,11 @@ struct conversation {
     struct event *timers[TIMER_COUNT];
     char principal[sizeof("uid:4294967295")];
     char *exit_reason;
-    uint64_t lookups;
+    struct event *store_changed;
+    uint64_t lookups, deadline_ns;
     size_t waiting;
     bool leaving; /* the client has closed its input, though some may still be unread */
-    bool hinted, client_done, drained;
+    bool hinted, client_done, drained, suspended;
 };
 
 static void review(struct conversation *c);
@@ -154,7 +156,7 @@ static void review_client(struct conversation *c)
         c->client.closed = true;
         session_close(c->session, SIDE_CLIENT, "has closed its input");
     }
-    if (session_parked(c->session) == 0 && outlet_queued(c->server.out) == 0)
+    if (!session_is_holding(c->session) && outlet_queued(c->server.out) == 0)
         outlet_close(c->server.out);
     if (gone || (waiting == 0 && outlet_is_closed(c->server.out)))
         end_client(c);
@@ -168,7 +170,8 @@ static void review_server(struct conversation *c)
         server->closed = true;
         session_close(c->session, SIDE_SERVER, c->exit_reason);
     }
-    if (!c->exit_reason && !server->closed && (server->ended || outlet_error(server->out)) &&
+    if (!c->exit_reason && !c->suspended && !server->closed &&
+        (server->ended || outlet_error(server->out)) &&
         !evtimer_pending(c->timers[TIMER_SILENCE], NULL))
         start_timer(c, TIMER_SILENCE);
 }
@@ -176,6 +179,20 @@ static void review_server(struct conversation *c)
 static void steer(struct party *p)
 {
     inlet_want(p->in, !may_read(p) ? INLET_NOTHING : p->backlog ? INLET_TURN : INLET_INPUT);
+}
+
+/* The deadline only ever comes closer, so most calls leave the timer alone. */
+static void review_deadline(struct conversation *c)
+{
+    uint64_t deadline_ns = session_deadline_ns(c->session);
+
+    if (deadline_ns == c->deadline_ns)
+        return;
+    c->deadline_ns = deadline_ns;
+    uint64_t now_ns = clock_now_ns();
+    struct timeval delay = clock_interval((GREATER(deadline_ns, now_ns) - now_ns) / 1000000 + 1);
+    if (deadline_ns)
+        evtimer_add(c->timers[TIMER_DEADLINE], &delay);
 }
 
 /* Every event ends here, and whatever follows from the new state is decided in this one place. */
@@ -187,6 +204,7 @@ static void review(struct conversation *c)
         c->lookups = session_lookups(c->session);
         start_timer(c, TIMER_LOOKUP);
     }
+    review_deadline(c);
     steer(&c->client);
     steer(&c->server);
 
@@ -201,6 +219,20 @@ static void on_lookup_late(unused evutil_socket_t fd, unused short what, void *c
     struct conversation *c = ctx;
     session_give_up(c->session);
     review(c);
+}
+
+static void on_deadline(unused evutil_socket_t fd, unused short what, void *ctx)
+{
+    struct conversation *c = ctx;
+    c->deadline_ns = 0;
+    conversation_review(c);
+}
+
+static void on_store_changed(unused evutil_socket_t fd, unused short what, void *ctx)
+{
+    struct conversation *c = ctx;
+    store_watch_clear(c->config->store);
+    conversation_review(c);
 }
 
 static void on_farewell_over(unused evutil_socket_t fd, unused short what, void *ctx)
@@ -219,7 +251,7 @@ static void on_silence(unused evutil_socket_t fd, unused short what, void *ctx)
 {
     struct conversation *c = ctx;
 
-    if (c->exit_reason)
+    if (c->exit_reason || c->suspended)
         return;
     c->server.closed = true;
     session_close(c->session, SIDE_SERVER,
@@ -268,10 +300,16 @@ static void settle(void *ctx)
     config->hooks->settle(config->ctx);
 }
 
-static int before_call(void *ctx, struct error *err)
+static int open_call(void *ctx, const struct call_terms *terms, struct error *err)
 {
     const struct relay_config *config = ((struct conversation *)ctx)->config;
-    return config->hooks->before_call(config->ctx, err);
+    return config->hooks->open_call(config->ctx, terms, err);
+}
+
+static void close_call(void *ctx)
+{
+    const struct relay_config *config = ((struct conversation *)ctx)->config;
+    config->hooks->close_call(config->ctx);
 }
 
 static void first_reply(void *ctx)
@@ -322,16 +360,23 @@ static void party_init(struct conversation *c, enum side side, int in, int out)
     };
 }
 
+static void party_done(struct party *p)
+{
+    inlet_free(p->in);
+    outlet_free(p->out);
+    framer_done(&p->framer);
+}
+
 struct conversation *conversation_new(const struct relay_config *config)
 {
     static const struct session_hooks hooks = {
-        send_line, settle, before_call, first_reply, name_withheld, show_notice, show_noise,
+        send_line,   settle,        open_call,   close_call,
+        first_reply, name_withheld, show_notice, show_noise,
     };
     static const event_callback_fn on_timer[TIMER_COUNT] = {
-        [TIMER_LOOKUP] = on_lookup_late,
-        [TIMER_FAREWELL] = on_farewell_over,
-        [TIMER_SILENCE] = on_silence,
-        [TIMER_TRIM] = on_trim,
+        [TIMER_LOOKUP] = on_lookup_late, [TIMER_FAREWELL] = on_farewell_over,
+        [TIMER_SILENCE] = on_silence,    [TIMER_TRIM] = on_trim,
+        [TIMER_DEADLINE] = on_deadline,
     };
     struct conversation *c = xcalloc(1, sizeof(*c));
     struct event_base *base = config->base;
@@ -339,7 +384,8 @@ struct conversation *conversation_new(const struct relay_config *config)
     c->config = config;
     snprintf(c->principal, sizeof(c->principal), "uid:%u", getuid());
     c->session = session_new(&(struct session_config){ config->policy, config->name, c->principal,
-                                                       config->journal, &hooks, c });
+                                                       config->journal, config->store,
+                                                       config->pinfile, &hooks, c });
     party_init(c, SIDE_CLIENT, config->client_in, config->client_out);
     party_init(c, SIDE_SERVER, config->server.out, config->server.in);
     c->chatter = chatter_new(config);
@@ -350,6 +396,11 @@ struct conversation *conversation_new(const struct relay_config *config)
         if (!c->timers[i])
             abort();
     }
+    int watch = store_watch(config->store);
+    if (watch >= 0) {
+        c->store_changed = event_new(base, watch, EV_READ | EV_PERSIST, on_store_changed, c);
+        event_add(c->store_changed, NULL);
+    }
     return c;
 }
 
@@ -358,12 +409,10 @@ struct conversation *conversation_free(struct conversation *c)
     if (!c)
         return NULL;
     session_free(c->session); /* first: it may still send */
-    for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
-        struct party *p = party_of(c, side);
-        inlet_free(p->in);
-        outlet_free(p->out);
-        framer_done(&p->framer);
-    }
+    party_done(&c->client);
+    party_done(&c->server);
+    if (c->store_changed)
+        event_free(c->store_changed);
     chatter_free(c->chatter);
     hangup_free(c->reader_gone);
     hangup_free(c->writer_gone);
@@ -381,5 +430,32 @@ void conversation_server_exited(struct conversation *c, const char *why)
     chatter_finish(c->chatter);
     inlet_finish(c->server.in);
     outlet_close(c->server.out);
+    review(c);
+}
+
+void conversation_review(struct conversation *c)
+{
+    session_review(c->session);
+    review(c);
+}
+
+void conversation_suspend(struct conversation *c)
+{
+    c->suspended = true;
+    session_suspend(c->session);
+}
+
+void conversation_restart(struct conversation *c)
+{
+    const struct relay_config *config = c->config;
+
+    chatter_finish(c->chatter);
+    chatter_free(c->chatter);
+    party_done(&c->server);
+    party_init(c, SIDE_SERVER, config->server.out, config->server.in);
+    c->chatter = chatter_new(config);
+    c->suspended = false;
+    evtimer_del(c->timers[TIMER_SILENCE]);
+    session_restart(c->session);
     review(c);
 }

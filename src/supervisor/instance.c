@@ -10,12 +10,13 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "cell/uplink.h"
+#include "supervisor/leases.h"
 #include "supervisor/observer.h"
 #include "supervisor/refusals.h"
 
 /* With the grace before it, this ends within the two seconds that clients give us after SIGTERM. */
 #define TERM_TO_KILL_MS 1000
-#define MEND_TIMEOUT_MS 10000
+#define ORDER_TIMEOUT_MS 10000
 
 struct pending_socket {
     enum socket_role role;
@@ -32,6 +33,7 @@ struct instance {
     struct broker *broker;
     struct observer *observer;
     struct refusals *refusals;
+    struct leases *leases;
     struct callback *callback;
 
     bool started, terminated, failed, exited;
@@ -100,6 +102,63 @@ static int write_start(struct instance *in, struct error *err)
     return journal_write(in->config.journal, &start, err);
 }
 
+/* Returns the value of init's answer. A cell that gives none is ended. */
+static int order_and_wait(struct instance *in, enum order_kind kind, int value)
+{
+    struct order answer;
+
+    order(in, kind, value);
+    if (in->orders >= 0 && fd_wait(in->orders, POLLIN, ORDER_TIMEOUT_MS) > 0 &&
+        packet_receive(in->orders, &answer, sizeof(answer), NULL) == 0)
+        return answer.value;
+    close_fdp(&in->orders);
+    return -EPIPE;
+}
+
+static int set_writes(void *ctx, int code)
+{
+    struct instance *in = ctx;
+    int stuck = order_and_wait(in, ORDER_LEASE, code);
+    return LESSER(stuck, (int)in->config.spec->plan.mounts.count);
+}
+
+static int add_listener(void *ctx, uint16_t port, struct error *err)
+{
+    struct instance *in = ctx;
+    int fd = keeper_listen(in->config.keeper, in->config.index, port, err);
+
+    if (fd >= 0 && !callback_take_socket(in->callback, SOCKET_LISTENER, &fd))
+        broker_add_socket(in->broker, SOCKET_LISTENER, fd);
+    return LESSER(fd, 0);
+}
+
+static void on_freed(void *ctx)
+{
+    struct instance *in = ctx;
+    in->config.freed(in->config.ctx);
+}
+
+static void on_stuck(void *ctx, const char *path)
+{
+    static const char detail[] = "a file there stayed open for writing after its call, so the "
+                                 "server is restarted; a database needs `scope: server`";
+    struct instance *in = ctx;
+    struct record finding = {
+        .type = RECORD_FINDING,
+        .target = path,
+        .rule = "lease.stuck",
+        .fields = { field_text("detail", detail) },
+    };
+    console_say(in->config.console, "%s: %s", path, detail);
+    journal_action(in->config.journal, &finding);
+    in->config.stuck(in->config.ctx);
+}
+
+static void on_broken(void *ctx)
+{
+    fail(ctx, EXIT_NO_CELL, "the helper did not close a call's network grants; check toolcelld");
+}
+
 static int open_up(struct instance *in, struct packet_fds *fds, struct error *err)
 {
     const struct instance_config *c = &in->config;
@@ -108,8 +167,8 @@ static int open_up(struct instance *in, struct packet_fds *fds, struct error *er
     journal_react(c->journal, policy->reactions, stop_for_finding, in);
     if (fds->count == 2)
         in->channel = take_fd(&fds->fd[0]);
-    in->broker =
-        broker_new(&(struct broker_config){ c->base, in->channel, record_action, c->journal });
+    in->broker = broker_new(
+        &(struct broker_config){ c->base, policy, in->channel, record_action, c->journal });
     FOR_EACH_IN (socket, &in->sockets)
         if (in->layers & LAYER_BROKER)
             broker_add_socket(in->broker, socket->role, take_fd(&socket->fd));
@@ -125,7 +184,11 @@ static int open_up(struct instance *in, struct packet_fds *fds, struct error *er
         event_add(in->helper_gone, NULL);
     }
 
-    int r = broker_set_rules(in->broker, policy->network.items, policy->network.count);
+    static const struct leases_hooks hooks = { set_writes, add_listener, on_freed, on_stuck,
+                                               on_broken };
+    int r = leases_new(
+        &(struct leases_config){ c->base, policy, &c->spec->plan, in->broker, &hooks, in },
+        &in->leases);
     if (r < 0)
         return error_code(err, r, "cannot give the kernel the network rules");
     return write_start(in, err);
@@ -144,6 +207,7 @@ static void on_ready(struct instance *in, unsigned layers, struct packet_fds *fd
         console_say(in->config.console, "%s", *note);
     in->started = true;
     order(in, ORDER_RUN, 0);
+    on_freed(in);
 }
 
 static void on_socket(struct instance *in, enum socket_role role, struct packet_fds *fds)
@@ -291,20 +355,24 @@ void instance_heard(struct instance *in)
     callback_settle(in->callback);
 }
 
-int instance_check(struct instance *in, struct error *err)
+int instance_open_call(struct instance *in, const struct call_terms *terms, struct error *err)
 {
-    struct order answer;
-
     if (in->failed)
         return error_set(err, -EIO, "%s", in->ending.why);
-    if (!(in->layers & LAYER_COVERS) || in->orders < 0)
-        return 0;
-    order(in, ORDER_MEND, 0);
-    if (fd_wait(in->orders, POLLIN, MEND_TIMEOUT_MS) > 0 &&
-        packet_receive(in->orders, &answer, sizeof(answer), NULL) == 0)
-        return 0;
-    close_fdp(&in->orders);
-    return error_set(err, -EIO, "the cell has ended, or cannot keep its files covered; restart it");
+    if (!in->started)
+        return -EAGAIN;
+    if ((in->layers & LAYER_COVERS) && in->orders >= 0 && order_and_wait(in, ORDER_MEND, 0) < 0)
+        return error_set(err, -EIO,
+                         "the cell has ended, or cannot keep its files covered; restart it");
+    return leases_open(in->leases, terms, err);
+}
+
+void instance_close_call(struct instance *in)
+{
+    /* What the call did is named by the rules that allowed it. */
+    instance_settle(in);
+    if (in->leases)
+        leases_close(in->leases);
 }
 
 void instance_end_startup(struct instance *in)
@@ -404,6 +472,7 @@ struct instance *instance_free(struct instance *in)
     event_free(in->stopping);
     if (in->helper_gone)
         event_free(in->helper_gone);
+    leases_free(in->leases);
     refusals_free(in->refusals);
     callback_free(in->callback);
     observer_free(in->observer);

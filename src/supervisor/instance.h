@@ -20,6 +20,8 @@ struct instance_config {
     struct journal *journal;
     struct console *console;
     void (*ended)(void *ctx, const struct ending *ending);
+    void (*freed)(void *ctx); /* a call that had to wait may try again */
+    void (*stuck)(void *ctx); /* a write grant will not shut, so the cell must be replaced */
     void *ctx;
 };
 
@@ -37,8 +39,9 @@ void instance_settle(struct instance *in);
 /* The server has written something, which is about to be passed on. */
 void instance_heard(struct instance *in);
 
-/* Makes sure that the cell is as the policy says, before it is given work. */
-int instance_check(struct instance *in, struct error *err);
+/* As the relay's hooks of those names. */
+int instance_open_call(struct instance *in, const struct call_terms *terms, struct error *err);
+void instance_close_call(struct instance *in);
 
 void instance_end_startup(struct instance *in);
 void instance_signal(struct instance *in, int number);

@@ -45,66 +45,108 @@ static void note_or_count(struct ledger *l, struct record *record)
         l->unrecorded++;
 }
 
-int ledger_call(struct ledger *l, const struct message *m, const char *subject, const char *rule,
-                struct journal_call *ret_call, struct error *err)
+static const char *tool_of(const struct exchange *x)
 {
-    bool tool = m->method == METHOD_TOOLS_CALL;
+    return x->method == METHOD_TOOLS_CALL ? x->subject : NULL;
+}
 
-    journal_call_init(l->journal, ret_call, tool ? subject : NULL);
+int ledger_call(struct ledger *l, const struct message *m, const struct exchange *x,
+                enum record_verdict verdict, const char *rule, struct error *err)
+{
     struct record record = {
         .type = RECORD_CALL,
         .source = SOURCE_PROTOCOL,
         .principal = l->principal,
-        .call = ret_call->id,
-        .tool = ret_call->tool,
+        .call = x->call,
+        .tool = tool_of(x),
         .args = m->arguments,
-        .target = tool ? NULL : subject,
-        .verdict = rule ? VERDICT_DENY : VERDICT_ALLOW,
+        .target = tool_of(x) ? NULL : x->subject,
+        .verdict = verdict,
         .rule = rule,
-        .fields = { field_text("method", method_name(m->method)) },
+        .fields = { field_text("method", method_name(m->method)),
+                    x->round > 0 ? field_number("round", x->round + 1) : (struct field){ 0 } },
     };
     int r = journal_write(l->journal, &record, err);
     l->unrecorded += r < 0;
     return r;
 }
 
-static void end_call(struct ledger *l, struct request *r, const char *outcome, struct span payload,
-                     const char *detail)
+static void write_result(struct ledger *l, const struct exchange *x, uint64_t start_ns,
+                         const char *outcome, struct span payload, const char *detail)
 {
-    uint64_t duration_ns = clock_now_ns() - r->start_ns;
+    uint64_t duration_us = (clock_now_ns() - start_ns) / 1000;
     char digest[SHA256_HEX_SIZE];
 
-    journal_call_end(l->journal, &r->call);
     if (payload.len > 0)
         sha256_hex(payload.data, payload.len, digest);
     struct record record = {
         .type = RECORD_RESULT,
-        .call = r->call.id,
-        .tool = r->call.tool,
+        .call = x->call,
+        .tool = tool_of(x),
         .fields = {
             field_text("outcome", outcome),
             field_number("bytes", payload.len),
             field_text("digest", payload.len > 0 ? digest : NULL),
-            field_number("duration_us", duration_ns / 1000),
             field_text("detail", detail),
+            start_ns ? field_number("duration_us", duration_us) : (struct field){ 0 },
         },
     };
     note_or_count(l, &record);
 }
 
-bool ledger_answer(struct ledger *l, struct request *r, const struct message *answer)
+void ledger_answer(struct ledger *l, struct request *r, const struct message *answer)
 {
-    bool error = answer->error.len > 0 || span_is(answer->is_error, "true");
-    bool unfinished = jtext_is(answer->result_type, "input_required");
+    const struct exchange *x = r->exchange;
+    const char *outcome = "ok";
 
-    end_call(l, r, error ? "error" : (unfinished ? "input_required" : "ok"),
-             answer->error.len > 0 ? answer->error : answer->result, NULL);
-    return error;
+    if (message_is_failure(answer))
+        outcome = "error";
+    else if (jtext_is(answer->result_type, "input_required"))
+        outcome = "input_required";
+    else if (x->wants_task && (jtext_is(answer->result_type, "task") ||
+                               (!x->modern && jtext_member(answer->result, "task").len > 0)))
+        outcome = "task";
+    write_result(l, x, r->start_ns, outcome, answer->error.len > 0 ? answer->error : answer->result,
+                 NULL);
 }
 
 void ledger_no_answer(struct ledger *l, struct request *r, const char *outcome, const char *detail)
 {
-    end_call(l, r, outcome, (struct span){ 0 }, detail);
+    write_result(l, r->exchange, r->start_ns, outcome, (struct span){ 0 }, detail);
+}
+
+void ledger_task(struct ledger *l, const struct exchange *call, const struct message *m)
+{
+    struct span state = m->kind == MESSAGE_RESPONSE ? m->result : m->params;
+    struct span status = jtext_member(state, "status");
+    bool failed = message_is_failure(m) || jtext_is(status, "failed") ||
+                  span_is(jtext_member(jtext_member(state, "result"), "isError"), "true");
+
+    write_result(l, call, 0,
+                 jtext_is(status, "cancelled") ? "cancelled"
+                 : failed                      ? "error"
+                                               : "ok",
+                 state, NULL);
+}
+
+bool ledger_remark(struct ledger *l, const struct remark *remark, const char *call)
+{
+    bool decision = remark->type == RECORD_APPROVAL;
+    struct record record = {
+        .type = remark->type,
+        .principal = decision ? l->principal : NULL,
+        .call = call,
+        .tool = remark->tool,
+        .verdict = remark->verdict,
+        .rule = remark->rule,
+        .fields = { field_text("detail", remark->detail) },
+    };
+    if (!decision && !budget_take(&l->findings, 1, clock_now_ns())) {
+        l->unrecorded++;
+        return false;
+    }
+    note_or_count(l, &record);
+    return true;
 }
 
 /* Whole words only: half a token would not have the shape by which it is redacted. */

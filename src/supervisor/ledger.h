@@ -1,6 +1,7 @@
 /* The records that a session writes: calls, their results, and what it refused or dropped. */
 #pragma once
 #include "base/budget.h"
+#include "guard/guard.h"
 #include "supervisor/pending.h"
 
 struct ledger {
@@ -13,14 +14,19 @@ struct ledger {
 void ledger_init(struct ledger *l, struct journal *journal, const char *principal);
 void ledger_flush(struct ledger *l); /* counts what is unrecorded in a `lost` record */
 
-/* Names the call and records it: as denied by `rule`, or else as allowed. `subject` must last as
- * long as the call. */
-int ledger_call(struct ledger *l, const struct message *m, const char *subject, const char *rule,
-                struct journal_call *ret_call, struct error *err);
+/* `x->call` names it. */
+int ledger_call(struct ledger *l, const struct message *m, const struct exchange *x,
+                enum record_verdict verdict, const char *rule, struct error *err);
 
-/* Each ends a recorded call, and writes its result. An answer returns whether it is an error. */
-bool ledger_answer(struct ledger *l, struct request *r, const struct message *answer);
+/* Each ends a recorded call, and writes its result. */
+void ledger_answer(struct ledger *l, struct request *r, const struct message *answer);
 void ledger_no_answer(struct ledger *l, struct request *r, const char *outcome, const char *detail);
+
+/* The result of a call that had become a task. */
+void ledger_task(struct ledger *l, const struct exchange *call, const struct message *m);
+
+/* `call` may be NULL. Returns as ledger_finding() does. */
+bool ledger_remark(struct ledger *l, const struct remark *remark, const char *call);
 
 /* `noise`, if any, is the dropped line; a little of it is kept. False when findings come too fast:
  * this one was only counted, and should not be shown either. */

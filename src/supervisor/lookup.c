@@ -1,8 +1,5 @@
-/* Asks the server for its tools when a call cannot be judged without them. Meanwhile the client's
- * requests and notifications are parked, so that their order holds. */
-#include <stdio.h>
-#include <sys/random.h>
-
+/* Asks the server for its tools or prompts when a call cannot be judged without them. Meanwhile the
+ * client's requests and notifications are parked, so that their order holds. */
 #include "supervisor/session_state.h"
 
 #define MAX_PAGES 1000
@@ -16,46 +13,32 @@ struct parked {
 
 void lookup_init(struct lookup *l)
 {
-    *l = (struct lookup){ .meta.max = SIZE_MAX / 2 };
+    *l = (struct lookup){ .params.max = COMPOSE_MAX };
     STAILQ_INIT(&l->parked);
-}
-
-/* The id is free now, and stays so, since no request of the client's passes until the answer has
- * come. It is random so that an answer which comes after we gave up matches no later request
- * either, and an int32 because some servers take nothing else. */
-static struct request *add_request(struct pending *asked)
-{
-    char id[sizeof("2147483647")];
-    do {
-        uint32_t random;
-        if (getrandom(&random, sizeof(random), 0) != sizeof(random))
-            abort();
-        snprintf(id, sizeof(id), "%u", random >> 2 | 1U << 30);
-    } while (pending_find(asked, span_of(id)));
-
-    struct request *r = pending_add(asked, span_of(id), METHOD_TOOLS_LIST);
-    r->own = true;
-    return r;
 }
 
 static void ask(struct session *s, struct span cursor)
 {
     struct lookup *l = &s->lookup;
-    scoped(buf_done) struct buf line = { .max = SIZE_MAX / 2 };
+    enum method method = l->kind == PIN_TOOL ? METHOD_TOOLS_LIST : METHOD_PROMPTS_LIST;
+    scoped(buf_done) struct buf params = { .max = COMPOSE_MAX };
+    bool modern = !span_is(buf_span(&l->params), "{}");
 
-    if (cursor.len == 0)
-        catalog_clear(&s->catalog);
     l->stale = false;
-    l->request = add_request(&s->peers[SIDE_CLIENT].asked);
-    compose_tools_list(&line, l->request->id, (struct span){ l->meta.data, l->meta.len }, cursor);
-    s->config.hooks->send(s->config.ctx, SIDE_SERVER, (struct span){ line.data, line.len }, true);
+    l->request = pending_add_own(&s->peers[SIDE_CLIENT].asked, OWN_LIST, method, modern);
+    compose_with(&params, buf_span(&l->params), "cursor", cursor);
+    session_send(s, SIDE_SERVER, l->request->id, method, buf_span(&params));
 }
 
-void lookup_start(struct session *s, const struct message *call)
+void lookup_start(struct session *s, const struct message *call, enum pin_kind kind)
 {
-    s->lookup.count++;
-    s->lookup.pages = 0;
-    compose_meta(&s->lookup.meta, call);
+    struct lookup *l = &s->lookup;
+
+    l->count++;
+    l->kind = kind;
+    l->pages = 0;
+    buf_done(&l->params);
+    compose_era(&l->params, call);
     ask(s, (struct span){ 0 });
 }
 
@@ -66,14 +49,55 @@ void lookup_park(struct session *s, const struct message *m, struct batch *batch
     p->batch = batch_hold(batch);
     p->len = m->text.len;
     memcpy(p->text, m->text.data, p->len);
-    STAILQ_INSERT_TAIL(&s->lookup.parked, p, next);
+    if (s->lookup.replaying)
+        STAILQ_INSERT_HEAD(&s->lookup.parked, p, next); /* it has just come from there */
+    else
+        STAILQ_INSERT_TAIL(&s->lookup.parked, p, next);
     s->lookup.parked_bytes += sizeof(*p) + p->len;
 }
 
-void lookup_tools_changed(struct session *s)
+void lookup_list_changed(struct session *s, enum pin_kind kind)
 {
-    s->lookup.stale = s->lookup.pages > 0;
-    catalog_clear(&s->catalog);
+    struct lookup *l = &s->lookup;
+
+    l->stale |= l->kind == kind && l->pages > 0;
+    l->done[kind] = false;
+    catalog_clear(&s->guard.catalogs[kind]);
+}
+
+bool lookup_blocks(const struct session *s)
+{
+    return s->lookup.request || s->restart.suspended;
+}
+
+static void take_parked(struct session *s, bool judge)
+{
+    struct lookup *l = &s->lookup;
+    struct parked *p = STAILQ_FIRST(&l->parked);
+    struct message m;
+
+    STAILQ_REMOVE_HEAD(&l->parked, next);
+    l->parked_bytes -= sizeof(*p) + p->len;
+    if (judge) {
+        message_read(SIDE_CLIENT, p->text, p->len, s->config.policy->limits.depth, &m);
+        session_handle(s, &m, p->batch);
+    }
+    batch_release(s, p->batch);
+    free(p);
+}
+
+void lookup_replay(struct session *s)
+{
+    struct lookup *l = &s->lookup;
+
+    if (l->replaying)
+        return;
+    l->replaying = true;
+    while (!lookup_blocks(s) && !STAILQ_EMPTY(&l->parked))
+        take_parked(s, true);
+    l->replaying = false;
+    if (!l->request)
+        memset(l->done, 0, sizeof(l->done));
 }
 
 static void end_request(struct session *s)
@@ -81,31 +105,11 @@ static void end_request(struct session *s)
     pending_remove(&s->peers[SIDE_CLIENT].asked, take_ptr(&s->lookup.request));
 }
 
-static void empty(struct session *s)
+static void conclude(struct session *s, const char *failure)
 {
-    struct lookup *l = &s->lookup;
-
-    for (struct parked *p = STAILQ_FIRST(&l->parked), *next; p; p = next) {
-        if (l->replaying) {
-            struct message m;
-            message_read(SIDE_CLIENT, p->text, p->len, s->config.policy->limits.depth, &m);
-            session_handle(s, &m, p->batch);
-        }
-        batch_release(s, p->batch);
-        next = STAILQ_NEXT(p, next);
-        free(p);
-    }
-    STAILQ_INIT(&l->parked);
-    l->parked_bytes = 0;
-    buf_done(&l->meta);
-}
-
-static void replay(struct session *s, const char *failure)
-{
-    s->lookup.failure = failure;
-    s->lookup.replaying = true;
-    empty(s);
-    s->lookup.replaying = false;
+    s->lookup.done[s->lookup.kind] = true;
+    s->lookup.failure[s->lookup.kind] = failure;
+    lookup_replay(s);
 }
 
 void lookup_answered(struct session *s, const struct message *answer, struct span cursor)
@@ -114,11 +118,11 @@ void lookup_answered(struct session *s, const struct message *answer, struct spa
 
     end_request(s);
     if (answer->error.len > 0)
-        replay(s, "answered tools/list with an error");
+        conclude(s, "answered the request for its list with an error");
     else if (!l->stale && cursor.len == 0)
-        replay(s, NULL);
+        conclude(s, NULL);
     else if (++l->pages >= MAX_PAGES)
-        replay(s, "lists its tools on too many pages");
+        conclude(s, "lists them on too many pages");
     else
         ask(s, l->stale ? (struct span){ 0 } : cursor);
 }
@@ -126,12 +130,14 @@ void lookup_answered(struct session *s, const struct message *answer, struct spa
 void lookup_fail(struct session *s, const char *why)
 {
     end_request(s);
-    replay(s, why);
+    conclude(s, why);
 }
 
 void lookup_done(struct session *s)
 {
     if (s->lookup.request)
         end_request(s);
-    empty(s);
+    while (!STAILQ_EMPTY(&s->lookup.parked))
+        take_parked(s, false);
+    buf_done(&s->lookup.params);
 }

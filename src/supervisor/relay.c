@@ -57,3 +57,19 @@ void relay_server_exited(struct relay *r, const char *why)
     r->why = xstrdup(why);
     event_active(r->exited, EV_TIMEOUT, 0);
 }
+
+void relay_review(struct relay *r)
+{
+    conversation_review(r->conversation);
+}
+
+void relay_suspend(struct relay *r)
+{
+    conversation_suspend(r->conversation);
+}
+
+void relay_restart(struct relay *r, struct streams server)
+{
+    r->config.server = server;
+    conversation_restart(r->conversation);
+}

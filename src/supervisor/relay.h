@@ -3,8 +3,11 @@
 #include <event2/event.h>
 
 #include "policy/policy.h"
+#include "store/pinfile.h"
+#include "store/store.h"
 #include "supervisor/console.h"
 #include "supervisor/journal.h"
+#include "supervisor/terms.h"
 
 /* The supervisor's ends of three pipes. */
 struct streams {
@@ -14,8 +17,11 @@ struct streams {
 struct relay_hooks {
     /* Write down what the cell has done so far. Called before a call begins and before it ends. */
     void (*settle)(void *ctx);
-    /* Last word before a call is forwarded; on failure it is refused with `err`. */
-    int (*before_call)(void *ctx, struct error *err);
+    /* Gets the cell ready for a call. -EAGAIN makes the call wait, until another ends or
+     * relay_review(); any other failure refuses it with `err`, and -EINVAL blames its arguments. */
+    int (*open_call)(void *ctx, const struct call_terms *terms, struct error *err);
+    /* A call that was opened is over. Its answer goes out afterwards. */
+    void (*close_call)(void *ctx);
     /* The server's first reply is about to be passed on. */
     void (*first_reply)(void *ctx);
     /* The client has gone, or has closed its input and had its answers: stop the server. */
@@ -32,8 +38,10 @@ struct relay_config {
     const char *name;
     struct journal *journal;
     struct console *console;
-    bool mcp;              /* false for `exec`: bytes pass unread */
-    struct streams server; /* the relay takes these */
+    struct store *store;
+    const struct pinfile *pinfile; /* may be NULL */
+    bool mcp;                      /* false for `exec`: bytes pass unread */
+    struct streams server;         /* the relay takes these */
     int client_in, client_out, client_err;
     const struct strings *withheld; /* variables to name on stderr when a call first fails */
     const struct relay_hooks *hooks;
@@ -49,3 +57,8 @@ struct relay *relay_free(struct relay *r);
 /* Every process of the cell has ended. Delivers the rest of its output, then fails the pending
  * requests with `why`: "exited with status 3". */
 void relay_server_exited(struct relay *r, const char *why);
+
+/* These are for MCP, and not for use within a hook. */
+void relay_review(struct relay *r);  /* a call that had to wait may be able to open */
+void relay_suspend(struct relay *r); /* the server is about to be replaced */
+void relay_restart(struct relay *r, struct streams server);

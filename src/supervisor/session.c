@@ -1,61 +1,96 @@
-#include "base/clock.h"
 #include "supervisor/session_state.h"
 
-#define call_hook(s, hook, ...) (s)->config.hooks->hook((s)->config.ctx, ##__VA_ARGS__)
-
-static void answer_failure(struct session *s, enum side to, struct batch *batch, struct span id,
-                           enum rpc_code code, const char *text)
-{
-    scoped(buf_done) struct buf line = { .max = SIZE_MAX / 2 };
-
-    compose_failure(&line, id, code, text);
-    batch_answer(s, batch, to, (struct span){ line.data, line.len }, true);
-}
-
-static void forget(struct session *s, enum side asker, struct request *r)
-{
-    batch_release(s, r->batch);
-    pending_remove(&s->peers[asker].asked, r);
-}
-
-static void end_unanswered(struct session *s, struct request *r, const char *outcome,
-                           const char *why)
-{
-    if (!method_is_call(r->method))
-        return;
-    call_hook(s, settle);
-    ledger_no_answer(&s->ledger, r, outcome, why);
-}
-
-/* Answers a pending request in place of the side that owes the answer. */
-static void fail(struct session *s, enum side asker, struct request *r, const char *text)
-{
-    end_unanswered(s, r, "failed", text);
-    answer_failure(s, asker, r->batch, r->id, RPC_INTERNAL_ERROR, text);
-    forget(s, asker, r);
-}
-
-static char *refusal_text(const char *rule, const char *why)
+char *refusal_text(const char *rule, const char *why)
 {
     return xasprintf("toolcell refused this request (rule %s): %s", rule, why);
 }
 
-static void report(struct session *s, enum side from, const char *rule, const char *text)
+void session_report(struct session *s, enum side from, const char *rule, const char *text)
 {
     if (ledger_finding(&s->ledger, rule, from, text, (struct span){ 0 }))
         call_hook(s, notice, text);
 }
 
-static void drop_noise(struct session *s, const struct message *m)
+void session_send(struct session *s, enum side to, struct span id, enum method method,
+                  struct span params)
 {
-    if (ledger_finding(&s->ledger, "wire.noise", m->from,
-                       "dropped a line of stdout that is no MCP message", m->text))
-        call_hook(s, noise, m->text);
+    scoped(buf_done) struct buf line = { .max = COMPOSE_MAX };
+
+    compose_request(&line, id, method, params);
+    call_hook(s, send, to, buf_span(&line), true);
 }
 
-/* `known` is the pending request that has the message's id, if there is one. */
-static void refuse(struct session *s, const struct message *m, const struct guard_input *in,
-                   const struct guard_verdict *v, struct request *known, struct batch *batch)
+static void answer_failure(struct session *s, enum side to, struct batch *batch, struct span id,
+                           const struct failure *f)
+{
+    scoped(buf_done) struct buf line = { .max = COMPOSE_MAX };
+
+    compose_failure(&line, id, f->code, f->text, f->data);
+    batch_answer(s, batch, to, buf_span(&line), true);
+}
+
+void session_forget(struct session *s, enum side asker, struct request *r)
+{
+    batch_release(s, r->batch);
+    pending_remove(&s->peers[asker].asked, r);
+}
+
+void session_fail(struct session *s, enum side asker, struct request *r, const struct failure *f)
+{
+    scoped(freep) char *denials =
+        method_is_call(r->method) ? calls_abandon(s, r, "failed", f->text) : NULL;
+    scoped(freep) char *text = xasprintf("%s%s%s", f->text, denials ? "\n" : "", denials ?: "");
+
+    answer_failure(s, asker, r->batch, r->id, &(struct failure){ f->code, text, f->data });
+    session_forget(s, asker, r);
+}
+
+/* A request of toolcell's own gets no answer that it can use. `why` is a literal. */
+static void fail_own(struct session *s, struct request *r, const char *why)
+{
+    if (r->own == OWN_LIST)
+        lookup_fail(s, why);
+    else if (r->own == OWN_HANDSHAKE)
+        restart_greeted(s, false);
+    else if (r->own == OWN_APPROVAL)
+        calls_decide(s, r, false, "the client gave no answer");
+    else
+        session_forget(s, SIDE_CLIENT, r);
+}
+
+static void take_own_answer(struct session *s, struct request *r, const struct message *m,
+                            const struct guard_verdict *v)
+{
+    bool yes = r->own == OWN_APPROVAL && guard_is_approval(m->result);
+
+    if (r->own == OWN_LIST)
+        lookup_answered(s, m, v->cursor);
+    else if (r->own == OWN_HANDSHAKE)
+        restart_greeted(s, m->result.len > 0);
+    else if (r->own == OWN_APPROVAL)
+        calls_decide(s, r, yes, yes ? "approved in the client" : "declined in the client");
+    else
+        session_forget(s, SIDE_CLIENT, r);
+}
+
+static void refuse_response(struct session *s, const struct message *m,
+                            const struct guard_verdict *v, struct request *r, const char *detail)
+{
+    scoped(freep) char *text = xasprintf("toolcell %s", detail);
+    struct failure f = { v->code, text, v->data };
+
+    /* The other codes would blame a request that was in order. */
+    if (f.code != RPC_TOOL_ERROR && f.code != RPC_MISSING_CAPABILITY)
+        f.code = RPC_INTERNAL_ERROR;
+    if (r->own)
+        fail_own(s, r, "sent a list that was refused");
+    else
+        session_fail(s, side_other(m->from), r, &f);
+}
+
+/* `known` is the request that a response answers, if there is one. */
+static void refuse(struct session *s, const struct message *m, const struct guard_verdict *v,
+                   struct request *known, struct batch *batch)
 {
     static const char *const kinds[] = {
         [MESSAGE_NOISE] = "line",
@@ -63,95 +98,91 @@ static void refuse(struct session *s, const struct message *m, const struct guar
         [MESSAGE_NOTIFICATION] = "notification",
         [MESSAGE_RESPONSE] = "response",
     };
+    struct error err;
 
     if (m->kind == MESSAGE_NOISE && m->from == SIDE_SERVER && m->text.len > 0) {
-        drop_noise(s, m);
+        if (ledger_finding(&s->ledger, "wire.noise", m->from,
+                           "dropped a line of stdout that is no MCP message", m->text))
+            call_hook(s, noise, m->text);
         return;
     }
 
     scoped(freep) char *detail = xasprintf("refused a %s from the %s (rule %s): %s", kinds[m->kind],
                                            side_name(m->from), v->rule, v->why);
-    if (in->subject && m->from == SIDE_CLIENT) {
-        struct journal_call call;
-        struct error err;
-        ledger_call(&s->ledger, m, in->subject, v->rule, &call, &err);
-    } else {
-        report(s, m->from, v->rule, detail);
-    }
+    if (v->exchange && method_is_call(m->method) && m->from == SIDE_CLIENT)
+        ledger_call(&s->ledger, m, v->exchange, v->held ? VERDICT_HOLD : VERDICT_DENY, v->rule,
+                    &err);
+    else
+        session_report(s, m->from, v->rule, detail);
 
     if (m->kind == MESSAGE_REQUEST || (m->kind == MESSAGE_NOISE && m->from == SIDE_CLIENT)) {
-        scoped(freep) char *text = refusal_text(v->rule, v->why);
-        answer_failure(s, m->from, batch, m->id, v->code, text);
-    } else if (known && known->own) {
-        lookup_fail(s, "sent a list that was refused");
+        scoped(freep) char *text =
+            v->held ? xasprintf("toolcell holds this request (rule %s): %s", v->rule, v->why)
+                    : refusal_text(v->rule, v->why);
+        answer_failure(s, m->from, batch, m->id, &(struct failure){ v->code, text, v->data });
     } else if (known) {
-        scoped(freep) char *text = xasprintf("toolcell %s", detail);
-        fail(s, side_other(m->from), known, text);
+        refuse_response(s, m, v, known, detail);
     }
 }
 
-/* NULL, or the text of a refusal. */
-static char *begin_call(struct session *s, const struct message *m, struct request *r)
+static void answer_for_guard(struct session *s, const struct message *m,
+                             const struct guard_verdict *v, struct batch *batch)
 {
+    scoped(buf_done) struct buf line = { .max = COMPOSE_MAX };
     struct error err;
 
-    call_hook(s, settle);
-    r->start_ns = clock_now_ns();
-    if (ledger_call(&s->ledger, m, r->subject, NULL, &r->call, &err) < 0) {
-        error_format(&err, 0,
-                     "no call runs without its record, and the audit log cannot be written: %s; "
-                     "make room there, or set TOOLCELL_HOME to a folder that can be written",
-                     err.text);
-        report(s, m->from, "audit.unwritable", err.text);
-        return refusal_text("audit.unwritable", err.text);
-    }
-    if (call_hook(s, before_call, &err) < 0) {
-        ledger_no_answer(&s->ledger, r, "failed", err.text);
-        return refusal_text("cell.not_ready", err.text);
-    }
-    journal_call_begin(s->config.journal, &r->call);
-    return NULL;
+    ledger_call(&s->ledger, m, v->exchange, VERDICT_HOLD, v->rule, &err);
+    compose_result(&line, m->id, buf_span(&v->reply));
+    batch_answer(s, batch, m->from, buf_span(&line), true);
 }
 
 static void pass_request(struct session *s, const struct message *m, struct span text,
-                         char *subject, struct batch *batch)
+                         struct guard_verdict *v, struct batch *batch)
 {
-    struct request *r = pending_add(&s->peers[m->from].asked, m->id, m->method);
+    struct request *r = pending_add(&s->peers[m->from].asked, m->id, take_ptr(&v->exchange));
 
-    r->subject = subject;
     r->batch = m->method == METHOD_LISTEN ? NULL : batch_hold(batch);
-
-    scoped(freep) char *refusal = method_is_call(m->method) ? begin_call(s, m, r) : NULL;
-    if (!refusal) {
-        call_hook(s, send, side_other(m->from), text, false);
+    r->rule = v->rule;
+    if (method_is_call(m->method)) {
+        calls_admit(s, r, m, text, buf_span(&v->reply));
         return;
     }
-    answer_failure(s, m->from, r->batch, m->id,
-                   m->method == METHOD_TOOLS_CALL ? RPC_TOOL_ERROR : RPC_INTERNAL_ERROR, refusal);
-    forget(s, m->from, r);
+    restart_remember(s, m, text);
+    call_hook(s, send, side_other(m->from), text, false);
 }
 
 static void pass_response(struct session *s, const struct message *m, struct span text,
                           struct request *r)
 {
     scoped(buf_done) struct buf respelled = { .max = text.len + r->id.len };
+    scoped(buf_done) struct buf annotated = { .max = COMPOSE_MAX };
+    enum side asker = side_other(m->from);
+    bool withheld = false;
 
-    if (method_is_call(r->method)) {
-        call_hook(s, settle);
-        if (ledger_answer(&s->ledger, r, m))
-            call_hook(s, call_failed);
+    scoped(freep) char *note =
+        method_is_call(r->method) ? calls_answered(s, r, m, &withheld) : NULL;
+    if (withheld) {
+        enum rpc_code code = r->call.tool ? RPC_TOOL_ERROR : RPC_INTERNAL_ERROR;
+        session_fail(s, asker, r, &(struct failure){ code, note, NULL });
+        return;
     }
+    if (note)
+        compose_annotated(&annotated, text, note);
+    if (annotated.len > 0)
+        text = buf_span(&annotated);
 
     /* The answer may spell the id differently, as when Python escapes what is not ASCII. */
     if (m->id.len != r->id.len || memcmp(m->id.data, r->id.data, r->id.len) != 0) {
+        respelled.max = text.len + r->id.len;
         compose_splice(&respelled, text, jtext_member(text, "id"), r->id);
-        text = (struct span){ respelled.data, respelled.len };
+        text = buf_span(&respelled);
     }
-    batch_answer(s, r->batch, side_other(m->from), text, false);
-    forget(s, side_other(m->from), r);
+    batch_answer(s, r->batch, asker, text, false);
+    session_forget(s, asker, r);
 }
 
-static void cancel(struct session *s, const struct message *m)
+/* Returns whether the other side has to hear of it. */
+static bool cancel(struct session *s, const struct message *m)
 {
     enum side asker = m->from;
     struct request *r = pending_find(&s->peers[asker].asked, m->cancelled_id);
@@ -162,19 +193,54 @@ static void cancel(struct session *s, const struct message *m)
         r = pending_find(&s->peers[asker].asked, m->cancelled_id);
         r = r && r->method == METHOD_LISTEN ? r : NULL;
     }
-    if (r) {
-        end_unanswered(s, r, "cancelled", NULL);
-        forget(s, asker, r);
+    if (!r || r->own)
+        return !r;
+
+    bool sent = r->state == REQUEST_SENT;
+    if (method_is_call(r->method))
+        free(calls_abandon(s, r, "cancelled", NULL));
+    session_forget(s, asker, r);
+    return sent;
+}
+
+static void tell_remarks(struct session *s, const struct guard_verdict *v, const struct exchange *x)
+{
+    const char *call = x && method_is_call(x->method) ? x->call : NULL;
+
+    FOR_EACH_IN (remark, &v->remarks) {
+        s->calls.untold += remark->withheld;
+        if (ledger_remark(&s->ledger, remark, call) && remark->type == RECORD_FINDING)
+            call_hook(s, notice, remark->detail);
     }
 }
 
-static void pass_notification(struct session *s, const struct message *m, struct span text)
+static void announce_change(struct session *s, enum method notification)
 {
-    if (m->method == METHOD_CANCELLED)
-        cancel(s, m);
-    else if (m->method == METHOD_TOOLS_CHANGED && m->from == SIDE_SERVER)
-        lookup_tools_changed(s);
-    call_hook(s, send, side_other(m->from), text, false);
+    const struct exchange *listen = guard_subscriber(&s->guard, notification);
+    struct request *r;
+
+    if (s->guard.saw_initialized)
+        session_send(s, SIDE_CLIENT, (struct span){ 0 }, notification, (struct span){ 0 });
+    TAILQ_FOREACH (r, &s->peers[SIDE_CLIENT].asked.order, order) {
+        if (r->exchange != listen)
+            continue;
+        scoped(freep) char *params =
+            xasprintf("{\"_meta\":{\"" META_SUBSCRIPTION "\":%.*s}}", (int)r->id.len, r->id.data);
+        session_send(s, SIDE_CLIENT, (struct span){ 0 }, notification, span_of(params));
+    }
+}
+
+/* An approval takes effect without a restart: the client is told to list again. */
+static void follow_decisions(struct session *s)
+{
+    if (s->lookup.request || s->lookup.replaying || !guard_refresh(&s->guard))
+        return;
+    if (s->guard.withholding[PIN_TOOL])
+        announce_change(s, METHOD_TOOLS_CHANGED);
+    if (s->guard.withholding[PIN_PROMPT])
+        announce_change(s, METHOD_PROMPTS_CHANGED);
+    memset(s->guard.withholding, 0, sizeof(s->guard.withholding));
+    s->calls.untold = 0;
 }
 
 static void end_start_up(struct session *s)
@@ -185,65 +251,83 @@ static void end_start_up(struct session *s)
     journal_ready(s->config.journal);
 }
 
+/* What a message tells the session, whatever becomes of it. Returns the request that it answers. */
+static struct request *take_note(struct session *s, const struct message *m)
+{
+    if (m->from == SIDE_SERVER && m->method == METHOD_TOOLS_CHANGED)
+        lookup_list_changed(s, PIN_TOOL);
+    if (m->from == SIDE_SERVER && m->method == METHOD_PROMPTS_CHANGED)
+        lookup_list_changed(s, PIN_PROMPT);
+    if (m->from == SIDE_CLIENT && m->kind == MESSAGE_REQUEST)
+        follow_decisions(s);
+    if (m->kind != MESSAGE_RESPONSE)
+        return NULL;
+
+    struct request *r = pending_find(&s->peers[side_other(m->from)].asked, m->id);
+    if (!r || r->state != REQUEST_SENT)
+        return NULL;
+    if (m->from == SIDE_SERVER && !s->replied)
+        end_start_up(s);
+    return r;
+}
+
+static void act(struct session *s, const struct message *m, struct guard_verdict *v,
+                struct request *known, struct batch *batch)
+{
+    struct span text = v->rewritten.len ? buf_span(&v->rewritten) : m->text;
+
+    if (v->action == GUARD_REFUSE) {
+        refuse(s, m, v, known, batch);
+    } else if (v->action == GUARD_LOOK_UP) {
+        lookup_park(s, m, batch);
+        lookup_start(s, m, v->missing);
+    } else if (v->action == GUARD_ANSWER) {
+        answer_for_guard(s, m, v, batch);
+    } else if (known && known->own) {
+        take_own_answer(s, known, m, v);
+    } else if (known) {
+        pass_response(s, m, text, known);
+    } else if (m->kind == MESSAGE_REQUEST) {
+        pass_request(s, m, text, v, batch);
+    } else if (m->method != METHOD_CANCELLED || cancel(s, m)) {
+        call_hook(s, send, side_other(m->from), text, false);
+    }
+}
+
 void session_handle(struct session *s, const struct message *m, struct batch *batch)
 {
-    bool response = m->kind == MESSAGE_RESPONSE;
-
     /* Responses overtake, since the server may need one before it lists its tools. */
-    if (s->lookup.request && m->from == SIDE_CLIENT && !response && m->flaw == FLAW_NONE) {
+    if (lookup_blocks(s) && m->from == SIDE_CLIENT && m->kind != MESSAGE_RESPONSE &&
+        m->flaw == FLAW_NONE) {
         lookup_park(s, m, batch);
         return;
     }
 
-    struct pending *asked = &s->peers[response ? side_other(m->from) : m->from].asked;
-    struct request *known = m->kind == MESSAGE_NOISE ? NULL : pending_find(asked, m->id);
-    scoped(buf_done) struct buf subject = { .max = m->subject.len };
-    if (method_is_call(m->method) && m->flaw == FLAW_NONE) {
-        buf_reserve(&subject, 0);
-        jtext_decode(m->subject, &subject);
-    }
-    if (response && known && m->from == SIDE_SERVER && !s->replied)
-        end_start_up(s);
-
+    struct request *known = take_note(s, m);
+    struct pending *own = &s->peers[m->from].asked;
+    struct journal_call named;
     struct guard_input in = {
         .message = m,
-        .policy = s->config.policy,
-        .subject = subject.data,
-        .id_pending = known != NULL,
-        .answers = known ? known->method : METHOD_OTHER,
-        .pending = asked->count,
+        .id_pending = m->kind == MESSAGE_REQUEST && pending_find(own, m->id),
+        .asked = known ? known->exchange : NULL,
+        .pending = own->count,
         .receiver = s->peers[side_other(m->from)].closed,
-        .catalog = &s->catalog,
-        .looked_up = s->lookup.replaying,
-        .lookup_failure = s->lookup.failure,
+        .looked_up = { s->lookup.done[PIN_TOOL], s->lookup.done[PIN_PROMPT] },
+        .lookup_failure =
+            s->lookup.failure[m->method == METHOD_PROMPTS_GET ? PIN_PROMPT : PIN_TOOL],
     };
+    if (method_is_call(m->method)) {
+        journal_call_init(s->config.journal, &named, NULL);
+        in.call = named.id;
+    }
+
     scoped(guard_verdict_done) struct guard_verdict v = { 0 };
-    guard_check(&in, &v);
-
-    if (v.action == GUARD_REFUSE) {
-        refuse(s, m, &in, &v, response ? known : NULL, batch);
-        return;
-    }
-    if (v.action == GUARD_LOOK_UP) {
-        lookup_park(s, m, batch);
-        lookup_start(s, m);
-        return;
-    }
-    if (response && known && known->own) {
-        lookup_answered(s, m, v.cursor);
-        return;
-    }
-
-    struct span text =
-        v.rewritten.len ? (struct span){ v.rewritten.data, v.rewritten.len } : m->text;
-    if (v.why)
-        report(s, m->from, v.rule, v.why);
-    if (response && known)
-        pass_response(s, m, text, known);
-    else if (m->kind == MESSAGE_REQUEST)
-        pass_request(s, m, text, take_ptr(&subject.data), batch);
-    else
-        pass_notification(s, m, text);
+    guard_check(&s->guard, &in, &v);
+    tell_remarks(s, &v, v.exchange ?: in.asked);
+    if (v.finished_task)
+        ledger_task(&s->ledger, v.finished_task, m);
+    act(s, m, &v, known, batch);
+    calls_dispatch(s);
 }
 
 void session_close(struct session *s, enum side side, const char *why)
@@ -255,12 +339,20 @@ void session_close(struct session *s, enum side side, const char *why)
     p->closed = side == SIDE_SERVER ? xasprintf("the server '%s' %s", s->config.name, why)
                                     : xasprintf("the client %s", why);
 
+    /* The queue goes first, so that none of it is sent in the place of a call that has failed. */
     scoped(freep) char *text = xasprintf("toolcell: no answer will come, because %s", p->closed);
+    const struct failure f = { RPC_INTERNAL_ERROR, text, NULL };
+    while (side == SIDE_SERVER && !TAILQ_EMPTY(&s->calls.queue))
+        session_fail(s, asker, TAILQ_FIRST(&s->calls.queue), &f);
     for (struct request *r; (r = TAILQ_FIRST(&s->peers[asker].asked.order));) {
         if (r->own)
-            lookup_fail(s, "has gone");
+            fail_own(s, r, "has gone");
         else
-            fail(s, asker, r, text);
+            session_fail(s, asker, r, &f);
+    }
+    if (side == SIDE_SERVER) {
+        s->restart.suspended = false;
+        lookup_replay(s);
     }
     ledger_flush(&s->ledger);
 }
@@ -276,15 +368,34 @@ size_t session_parked(const struct session *s)
     return s->lookup.parked_bytes;
 }
 
+bool session_is_holding(const struct session *s)
+{
+    return s->lookup.parked_bytes > 0 || s->calls.held_bytes > 0;
+}
+
 uint64_t session_lookups(const struct session *s)
 {
     return s->lookup.count;
 }
 
+uint64_t session_deadline_ns(const struct session *s)
+{
+    return s->calls.deadline_ns;
+}
+
 void session_give_up(struct session *s)
 {
-    if (s->lookup.request)
-        lookup_fail(s, "did not list its tools in time");
+    struct request *r = s->lookup.request ?: s->restart.request;
+    if (r)
+        fail_own(s, r, "did not list them in time");
+}
+
+void session_review(struct session *s)
+{
+    follow_decisions(s);
+    calls_expire(s);
+    s->calls.stirred = true;
+    calls_dispatch(s);
 }
 
 struct session *session_new(const struct session_config *config)
@@ -292,10 +403,18 @@ struct session *session_new(const struct session_config *config)
     struct session *s = xcalloc(1, sizeof(*s));
 
     s->config = *config;
+    s->guard = (struct guard){
+        .policy = config->policy,
+        .name = config->name,
+        .principal.name = config->principal,
+        .store = config->store,
+        .pinfile = config->pinfile,
+    };
     FOR_EACH (p, s->peers) {
         p->session = s;
         pending_init(&p->asked);
     }
+    TAILQ_INIT(&s->calls.queue);
     ledger_init(&s->ledger, config->journal, config->principal);
     lookup_init(&s->lookup);
     return s;
@@ -309,13 +428,14 @@ struct session *session_free(struct session *s)
     for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
         for (struct request *r; (r = TAILQ_FIRST(&s->peers[side].asked.order));) {
             if (method_is_call(r->method))
-                ledger_no_answer(&s->ledger, r, "failed", "toolcell stopped first");
-            forget(s, side, r);
+                free(calls_abandon(s, r, "failed", "toolcell stopped first"));
+            session_forget(s, side, r);
         }
         free(s->peers[side].closed);
     }
     ledger_flush(&s->ledger);
-    catalog_clear(&s->catalog);
+    guard_done(&s->guard);
+    restart_done(&s->restart);
     free(s);
     return NULL;
 }

@@ -4,7 +4,10 @@
 #include "mcp/framer.h"
 #include "mcp/message.h"
 #include "policy/policy.h"
+#include "store/pinfile.h"
+#include "store/store.h"
 #include "supervisor/journal.h"
+#include "supervisor/terms.h"
 
 /* No hook may call back into the session. */
 struct session_hooks {
@@ -13,7 +16,8 @@ struct session_hooks {
 
     /* As in struct relay_hooks. */
     void (*settle)(void *ctx);
-    int (*before_call)(void *ctx, struct error *err);
+    int (*open_call)(void *ctx, const struct call_terms *terms, struct error *err);
+    void (*close_call)(void *ctx);
     void (*first_reply)(void *ctx);
 
     void (*call_failed)(void *ctx);              /* the server answered a call with an error */
@@ -26,6 +30,8 @@ struct session_config {
     const struct server_policy *policy;
     const char *name, *principal;
     struct journal *journal;
+    struct store *store;
+    const struct pinfile *pinfile; /* may be NULL */
     const struct session_hooks *hooks;
     void *ctx;
 };
@@ -51,3 +57,17 @@ void session_give_up(struct session *s);
 
 /* Changes whenever a new wait begins. */
 uint64_t session_lookups(const struct session *s);
+
+/* Whether anything of the client's has yet to be sent to the server. */
+bool session_is_holding(const struct session *s);
+
+/* No call times out before this; 0 if none can. Call session_review() then. */
+uint64_t session_deadline_ns(const struct session *s);
+
+/* Acts on what has changed around the session: time, the store, and whether calls can open. */
+void session_review(struct session *s);
+
+/* The server is being replaced. The client's messages wait until its successor is there, has had
+ * the same handshake, and knows of the same subscriptions. */
+void session_suspend(struct session *s);
+void session_restart(struct session *s);

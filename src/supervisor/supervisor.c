@@ -24,7 +24,8 @@ struct server {
     struct journal *journal;
     struct instance *instance;
     struct relay *relay;
-    bool replied;
+    struct pinfile *pinfile;
+    bool replied, restarting, stopping;
 };
 
 struct supervisor {
@@ -38,6 +39,7 @@ struct supervisor {
     struct event_base *base;
     struct console *console;
     struct chain *chain;
+    struct store *store;
     LIST_OF(struct event *) events;
     int parent;
     int status;
@@ -53,9 +55,38 @@ static void on_heard(void *ctx)
     instance_heard(((struct server *)ctx)->instance);
 }
 
-static int on_before_call(void *ctx, struct error *err)
+static int on_open_call(void *ctx, const struct call_terms *terms, struct error *err)
 {
-    return instance_check(((struct server *)ctx)->instance, err);
+    return instance_open_call(((struct server *)ctx)->instance, terms, err);
+}
+
+static void on_close_call(void *ctx)
+{
+    instance_close_call(((struct server *)ctx)->instance);
+}
+
+static void on_freed(void *ctx)
+{
+    struct server *server = ctx;
+    if (server->supervisor->mcp)
+        relay_review(server->relay);
+}
+
+static void on_stuck(void *ctx)
+{
+    struct server *server = ctx;
+
+    if (server->stopping)
+        return;
+    server->restarting = true;
+    relay_suspend(server->relay);
+    instance_stop(server->instance, "a write grant would not shut", 0);
+}
+
+static void stop(struct server *server, const char *reason, unsigned grace_ms)
+{
+    server->stopping = true;
+    instance_stop(server->instance, reason, grace_ms);
 }
 
 static void on_first_reply(void *ctx)
@@ -67,7 +98,7 @@ static void on_first_reply(void *ctx)
 
 static void on_client_done(void *ctx)
 {
-    instance_stop(((struct server *)ctx)->instance, "the client closed the stream", STOP_GRACE_MS);
+    stop(ctx, "the client closed the stream", STOP_GRACE_MS);
 }
 
 static void on_drained(void *ctx)
@@ -77,12 +108,62 @@ static void on_drained(void *ctx)
         event_base_loopbreak(s->base);
 }
 
+static void on_ended(void *ctx, const struct ending *ending);
+
+static int make_instance(struct server *server, struct instance **ret_instance,
+                         struct streams *ret_streams, struct error *err)
+{
+    struct supervisor *s = server->supervisor;
+    struct instance_config cell = {
+        .base = s->base,
+        .keeper = &s->keeper,
+        .spec = server->spec,
+        .index = (size_t)(server - s->servers),
+        .mode = s->mcp ? "run" : "exec",
+        .journal = server->journal,
+        .console = s->console,
+        .ended = on_ended,
+        .freed = on_freed,
+        .stuck = on_stuck,
+        .ctx = server,
+    };
+    return instance_new(&cell, ret_instance, ret_streams, err);
+}
+
+static void on_restart(unused evutil_socket_t fd, unused short what, void *arg)
+{
+    struct server *server = arg;
+    struct instance *next = NULL;
+    struct streams streams;
+    struct ending failure = { .status = EXIT_NO_CELL };
+    struct error err;
+
+    server->restarting = false;
+    if (server->stopping) {
+        relay_server_exited(server->relay, "was stopped");
+    } else if (make_instance(server, &next, &streams, &err) < 0) {
+        memcpy(failure.why, err.text, sizeof(failure.why));
+        on_ended(server, &failure);
+    } else {
+        instance_free(server->instance);
+        server->instance = next;
+        journal_next_run(server->journal);
+        relay_restart(server->relay, streams);
+    }
+}
+
 static void on_ended(void *ctx, const struct ending *ending)
 {
     struct server *server = ctx;
     struct supervisor *s = server->supervisor;
     const struct launch *launch = &server->spec->launch;
     bool by_itself = ending->ran && !ending->on_request;
+
+    /* An instance cannot be freed from within its own hook. */
+    if (server->restarting && ending->ran) {
+        event_base_once(s->base, -1, EV_TIMEOUT, on_restart, server, NULL);
+        return;
+    }
 
     /* Being killed on request is no failure of an MCP server's. */
     bool killed_by_us = ending->ran && ending->on_request && ending->status > 128;
@@ -106,7 +187,7 @@ static void stop_all(struct supervisor *s, const char *reason)
 {
     struct timeval last_resort = clock_interval(LAST_RESORT_MS);
     for (size_t i = 0; i < s->count; i++)
-        instance_stop(s->servers[i].instance, reason, 0);
+        stop(&s->servers[i], reason, 0);
     event_base_loopexit(s->base, &last_resort);
 }
 
@@ -154,30 +235,28 @@ static void watch(struct supervisor *s, int fd, short what, event_callback_fn fn
 static int start_server(struct supervisor *s, size_t index, struct error *err)
 {
     static const struct relay_hooks hooks = {
-        on_settle, on_before_call, on_first_reply, on_client_done, on_drained, on_heard,
+        on_settle,      on_open_call, on_close_call, on_first_reply,
+        on_client_done, on_drained,   on_heard,
     };
     struct server *server = &s->servers[index];
     const struct cell_spec *spec = &s->specs[index];
 
-    *server =
-        (struct server){ s, spec, journal_new(s->chain, spec->launch.name), NULL, NULL, false };
-    struct instance_config cell = {
-        .base = s->base,
-        .keeper = &s->keeper,
-        .spec = spec,
-        .index = index,
-        .mode = s->mcp ? "run" : "exec",
-        .journal = server->journal,
-        .console = s->console,
-        .ended = on_ended,
-        .ctx = server,
-    };
+    *server = (struct server){ s, spec, .journal = journal_new(s->chain, spec->launch.name) };
+    const char *pins = s->mcp ? spec->policy->pins_file : NULL;
+    int r = pins ? pinfile_load(pins, &server->pinfile, err) : 0;
+    if (r < 0) {
+        s->status = EXIT_USAGE;
+        return r;
+    }
+
     struct relay_config stream = {
         .base = s->base,
         .policy = spec->policy,
         .name = spec->launch.name,
         .journal = server->journal,
         .console = s->console,
+        .store = s->store,
+        .pinfile = server->pinfile,
         .mcp = s->mcp,
         .client_in = STDIN_FILENO,
         .client_out = STDOUT_FILENO,
@@ -186,7 +265,7 @@ static int start_server(struct supervisor *s, size_t index, struct error *err)
         .hooks = &hooks,
         .ctx = server,
     };
-    int r = instance_new(&cell, &server->instance, &stream.server, err);
+    r = make_instance(server, &server->instance, &stream.server, err);
     if (r < 0)
         return r;
     server->relay = relay_new(&stream);
@@ -224,6 +303,10 @@ static int start(struct supervisor *s, struct error *err)
         return error_errno(err, "cannot make an event loop");
     s->console = console_new(s->base, STDERR_FILENO);
     r = chain_open(s->state_dir, &s->policy->retention, &s->chain, err);
+    if (r == 0 && s->mcp) {
+        s->store = store_new(s->state_dir);
+        store_use_chain(s->store, s->chain);
+    }
     for (size_t i = 0; r == 0 && i < s->count; i++)
         r = start_server(s, i, err);
     if (r < 0)
@@ -245,7 +328,9 @@ static void finish(struct supervisor *s)
         relay_free(s->servers[i].relay);
         instance_free(s->servers[i].instance);
         journal_free(s->servers[i].journal);
+        pinfile_free(s->servers[i].pinfile);
     }
+    store_free(s->store);
     if (s->chain)
         checkpoint(s);
     chain_free(s->chain);
@@ -282,7 +367,7 @@ int supervise(const struct policy *policy, bool mcp)
     struct error err;
 
     int r = start(&s, &err);
-    bool misconfigured = r == -EINVAL && s.keeper.pid == 0;
+    bool misconfigured = s.status == EXIT_USAGE || (r == -EINVAL && s.keeper.pid == 0);
     if (r == 0)
         event_base_dispatch(s.base);
     finish(&s);

@@ -126,7 +126,8 @@ def test_addresses_and_ranges(host, internet, rule, allowed, denied):
                        for address in (allowed, denied))
     outcomes = confined(host, ["--allow", f"{rule}:7000"],
                         send(allowed, 7000), send(denied, 7000), send(allowed, 7001))
-    assert outcomes == ["ok", refusal(host), refusal(host)]
+    # Without eBPF, the broker learns of a connection to a granted port only by accepting it.
+    assert outcomes == ["ok", "EPERM" if host.has_ebpf else "ECONNRESET", refusal(host)]
     assert reached.received == [b"cell"]
     assert_untouched(host, spared, denied)
 

@@ -1,0 +1,42 @@
+/* What the guard remembers of a request, in order to judge its answer and its notifications. */
+#pragma once
+#include <sys/queue.h>
+
+#include "base/hash.h"
+#include "mcp/message.h"
+
+#define EXCHANGE_CALL_SIZE 40
+
+/* What a client has declared that it can do. None of it is a permission. */
+enum capability {
+    CAN_FORM = 1 << 0,
+    CAN_URL = 1 << 1,
+    CAN_SAMPLE = 1 << 2,
+    CAN_SAMPLE_TOOLS = 1 << 3,
+    CAN_ROOTS = 1 << 4,
+    CAN_TASKS = 1 << 5,
+};
+
+unsigned capabilities_read(struct span declared);
+
+struct exchange {
+    enum method method;
+    bool modern;
+    unsigned capabilities;
+    char *subject;     /* a call's tool, prompt or URI, or a task's id */
+    struct buf params; /* kept for subscriptions, and for what a server asks */
+
+    /* Of a call. Those of later rounds come from the sealed state. */
+    char descriptor[SHA256_HEX_SIZE];
+    char arguments[SHA256_HEX_SIZE]; /* a digest, taken only where there can be later rounds */
+    char call[EXCHANGE_CALL_SIZE];   /* the id in the log */
+    unsigned round;
+    bool approved, read_only, closed_world, wants_task;
+
+    /* While it is in its guard's list, notifications can refer to it. */
+    LIST_ENTRY(exchange) link;
+    bool linked, wants_logs;
+    struct id_key key; /* a subscription's id, or the progress token; empty for neither */
+};
+
+struct exchange *exchange_free(struct exchange *x);

@@ -1,0 +1,78 @@
+#include "guard/roots.h"
+
+#include <ctype.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "guard/stages.h"
+#include "mcp/keys.h"
+
+static char *path_of(struct span root)
+{
+    bool unclear = false;
+    scoped(freep) char *uri = guard_text(keys_member(root, "uri", &unclear));
+    const char *at = uri ? text_after(uri, "file://localhost") ?: text_after(uri, "file://") : NULL;
+
+    if (!at || *at != '/')
+        return NULL;
+    scoped(freep) char *path = xstrdup(at);
+    char *end = path;
+    for (; *at; at++, end++) {
+        *end = *at;
+        if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            *end = (char)strtol((char[]){ at[1], at[2], '\0' }, NULL, 16);
+            at += 2;
+        }
+        if (*end == '\0')
+            return NULL;
+    }
+    *end = '\0';
+    path_tidy(path);
+    return take_ptr(&path);
+}
+
+static void add_root(struct buf *out, const char *path)
+{
+    compose_item(out, span_of("{\"uri\":\"file://"));
+    for (const unsigned char *c = (const unsigned char *)path; *c; c++)
+        buf_printf(out, (*c < 0x80 && isalnum(*c)) || strchr("/-._~", *c) ? "%c" : "%%%02X", *c);
+    buf_puts(out, "\"}");
+}
+
+/* A grant answers to the name that the user gave it, and to its real one. */
+static void add_grants(struct strings *grants, const struct path_rules *rules)
+{
+    FOR_EACH_IN (rule, rules) {
+        scoped(route_done) struct route route = { 0 };
+        strings_add(grants, rule->path);
+        if (path_route(rule->path, &route) == 0 && route.links.count > 0)
+            strings_add(grants, route.end);
+    }
+}
+
+void roots_cut(struct buf *out, const struct server_policy *policy, struct span roots)
+{
+    scoped(strings_done) struct strings grants = { 0 }, added = { 0 };
+
+    add_grants(&grants, &policy->read);
+    add_grants(&grants, &policy->write);
+    FOR_EACH_IN (tool, &policy->tools)
+        add_grants(&grants, &tool->write);
+
+    buf_puts(out, "[");
+    for (struct jtext_iter it = jtext_iter(roots); jtext_next(&it);) {
+        scoped(freep) char *path = path_of(it.value);
+        bool granted = false;
+        FOR_EACH_IN (grant, &grants)
+            granted = granted || (path && path_within(path, *grant));
+        if (granted)
+            compose_item(out, it.value);
+        FOR_EACH_IN (grant, &grants) {
+            if (path && !granted && path_within(*grant, path) && !strings_has(&added, *grant)) {
+                add_root(out, *grant);
+                strings_add(&added, *grant);
+            }
+        }
+    }
+    buf_puts(out, "]");
+}

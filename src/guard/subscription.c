@@ -1,0 +1,108 @@
+/* In the modern era a server may notify only of what some request has asked to hear. */
+#include "guard/stages.h"
+#include "mcp/keys.h"
+
+static const struct filter {
+    enum method notification;
+    const char *name;
+    const char *subject; /* if the filter is a list: the member of `params` that must be in it */
+} filters[] = {
+    { METHOD_TOOLS_CHANGED, "toolsListChanged", NULL },
+    { METHOD_PROMPTS_CHANGED, "promptsListChanged", NULL },
+    { METHOD_RESOURCES_CHANGED, "resourcesListChanged", NULL },
+    { METHOD_RESOURCE_UPDATED, "resourceSubscriptions", "uri" },
+    { METHOD_TASK_CHANGED, "taskIds", "taskId" },
+};
+
+/* An update may be for a part of the resource that was subscribed to. */
+static bool covers(struct span listed, const char *subject, bool parts)
+{
+    scoped(freep) char *text = guard_text(listed);
+    size_t len = text ? strlen(text) : 0;
+
+    if (len == 0 || strncmp(subject, text, len) != 0)
+        return false;
+    return !subject[len] || (parts && (text[len - 1] == '/' || strchr("/#?", subject[len])));
+}
+
+static bool asked_for(const struct exchange *listen, enum method notification, struct span params)
+{
+    struct span wanted = jtext_member(buf_span(&listen->params), "notifications");
+    bool unclear = false;
+
+    FOR_EACH (filter, filters) {
+        if (filter->notification != notification)
+            continue;
+        struct span value = jtext_member(wanted, filter->name);
+        if (!filter->subject)
+            return span_is(value, "true");
+        scoped(freep) char *subject = guard_text(keys_member(params, filter->subject, &unclear));
+        for (struct jtext_iter it = jtext_iter(value); subject && jtext_next(&it);)
+            if (covers(it.value, subject, notification == METHOD_RESOURCE_UPDATED))
+                return true;
+    }
+    return notification == METHOD_ACKNOWLEDGED;
+}
+
+const struct exchange *guard_subscriber(const struct guard *g, enum method notification)
+{
+    const struct exchange *x;
+    LIST_FOREACH (x, &g->listening, link)
+        if (x->method == METHOD_LISTEN && asked_for(x, notification, (struct span){ 0 }))
+            return x;
+    return NULL;
+}
+
+static void remember(struct hearing *h)
+{
+    struct exchange *x = h->v->exchange;
+    bool listen = x->method == METHOD_LISTEN;
+
+    if (listen)
+        buf_add(&x->params, h->m->params.data, h->m->params.len);
+    if (!message_id_key(listen ? h->m->id : h->m->progress_token, &x->key))
+        x->key.len = 0;
+    x->wants_logs = !listen && h->m->log_level.len > 0;
+    x->linked = x->key.len > 0 || x->wants_logs;
+    if (x->linked)
+        LIST_INSERT_HEAD(&h->guard->listening, x, link);
+}
+
+static bool is_awaited(const struct hearing *h)
+{
+    const struct message *m = h->m;
+    bool progress = m->method == METHOD_PROGRESS;
+    struct id_key key;
+    const struct exchange *x;
+
+    if (!message_id_key(progress ? jtext_member(m->params, "progressToken") : m->subscription,
+                        &key))
+        key.len = 0;
+    LIST_FOREACH (x, &h->guard->listening, link) {
+        bool same =
+            key.len > 0 && x->key.len == key.len && !memcmp(x->key.bytes, key.bytes, key.len);
+        if (m->method == METHOD_LOG      ? x->wants_logs
+            : x->method == METHOD_LISTEN ? same && asked_for(x, m->method, m->params)
+                                         : same && progress)
+            return true;
+    }
+    return false;
+}
+
+bool subscription_check(struct hearing *h)
+{
+    const struct message *m = h->m;
+    const struct guard *g = h->guard;
+
+    if (m->kind == MESSAGE_REQUEST && m->from == SIDE_CLIENT && h->x->modern)
+        remember(h);
+    if (m->kind != MESSAGE_NOTIFICATION || m->from != SIDE_SERVER || m->method == METHOD_CANCELLED)
+        return true;
+
+    bool legacy_allowed = h->policy->protocols & ~(unsigned)REVISION_2026_07_28;
+    bool modern = m->subscription.len > 0 || !method_has(m->method, TRAIT_LEGACY) ||
+                  (!g->saw_legacy && (g->saw_modern || !legacy_allowed));
+    return !modern || is_awaited(h) ||
+           guard_refuse(h, "wire.unrequested", RPC_INVALID_REQUEST,
+                        "no subscription or pending request has asked for it");
+}
