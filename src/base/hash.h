@@ -7,3 +7,6 @@
 
 void sha256(const void *data, size_t len, uint8_t ret_digest[SHA256_BYTES]);
 void sha256_hex(const void *data, size_t len, char ret_hex[SHA256_HEX_SIZE]);
+
+/* Digests the rest of `fd`, and copies it to `copy_fd` unless that is negative. */
+int sha256_file(int fd, int copy_fd, char ret_hex[SHA256_HEX_SIZE]);

@@ -278,6 +278,11 @@ static int add_all(struct planner *p, struct error *err)
         add_end(&p->plan.projects, *path);
     system_add_private(&p->plan);
     add(&p->plan, MOUNT_WRITE, FOR_CELL, CELL_HOME, home.items[0]);
+
+    const struct installed *installed = &in->server->installed;
+    if (installed->tree)
+        add(&p->plan, installed->read_only ? MOUNT_READ : MOUNT_WRITE, FOR_CELL, CELL_PACKAGE,
+            installed->tree);
     settle(&p->plan);
     return 0;
 }

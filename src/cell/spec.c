@@ -5,6 +5,9 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "base/path.h"
+#include "base/tree.h"
+
 #define MAX_GROUPS 1024
 
 static int choose_user(struct cell_spec *spec, struct plan_input *input, struct error *err)
@@ -38,6 +41,27 @@ static int choose_user(struct cell_spec *spec, struct plan_input *input, struct 
     return 0;
 }
 
+static int choose_home(struct cell_spec *spec, const char *state_dir, struct error *err)
+{
+    /* Node looks here for a module that it finds nowhere else, such as an optional one. */
+    static const char *const module_folders[] = { ".node_modules", ".node_libraries" };
+    const struct installed *installed = &spec->policy->installed;
+
+    if (installed->home) {
+        spec->home_dir = xstrdup(installed->home);
+        return 0;
+    }
+    int r = launch_claim_home(&spec->launch, state_dir, &spec->home_dir, err);
+    if (r < 0 || !installed->tree)
+        return r;
+    FOR_EACH (name, module_folders) {
+        scoped(freep) char *path = path_join(spec->home_dir, *name);
+        if ((r = tree_remove(AT_FDCWD, path)) < 0)
+            return error_code(err, r, "cannot remove the code in '%s'", path);
+    }
+    return 0;
+}
+
 int cell_spec_init(struct cell_spec *spec, const struct policy *policy,
                    const struct server_policy *server, const char *state_dir, struct error *err)
 {
@@ -52,7 +76,7 @@ int cell_spec_init(struct cell_spec *spec, const struct policy *policy,
     r = launch_prepare(server, &spec->launch, err);
     if (r < 0)
         return r == -ENOENT ? -ENOEXEC : r;
-    r = launch_claim_home(&spec->launch, state_dir, &spec->home_dir, err);
+    r = choose_home(spec, state_dir, err);
     if (r < 0)
         return r == -EEXIST ? -EINVAL : r;
     if (geteuid() == 0 && lchown(spec->home_dir, input.host_uid, input.host_gid) < 0)

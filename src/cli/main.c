@@ -21,6 +21,7 @@ static const struct {
     { "approve", cmd_approve, "Approve what waits" },
     { "reject", cmd_reject, "Reject what waits" },
     { "pins", cmd_pins, "List, export, import or forget pinned descriptors" },
+    { "update", cmd_update, "Move the pin of an npx or uvx package, and show what changed" },
     { "doctor", cmd_doctor, "Show which layers work on this host, and how to fix the rest" },
 };
 

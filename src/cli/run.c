@@ -1,6 +1,7 @@
 /* `run` and `exec`: the same cell, with and without MCP. */
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "install/install.h"
 #include "supervisor/supervisor.h"
 
 static int supervise_command(int argc, char **argv, enum policy_use use)
@@ -9,6 +10,15 @@ static int supervise_command(int argc, char **argv, enum policy_use use)
     scoped(policy_freep) struct policy *policy = options_load(argc, argv, use, &status);
     if (!policy)
         return status;
+
+    struct error err;
+    FOR_EACH_IN (server, &policy->servers) {
+        int r = install_prepare(server, &err);
+        if (r < 0) {
+            say("%s", err.text);
+            return r == -EINVAL ? EXIT_USAGE : EXIT_NO_CELL;
+        }
+    }
     return supervise(policy, use == USE_RUN);
 }
 

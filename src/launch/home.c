@@ -17,7 +17,7 @@
 #define NAME_HASH_DIGITS 8
 #define HOME_HASH_DIGITS 32 /* long enough that nobody can aim at another's home */
 
-static char *safe_label(const char *text)
+char *launch_label(const char *text)
 {
     static const char allowed[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-";
@@ -43,13 +43,13 @@ void home_name_package(struct launch *launch, const char *package, char *identit
     }
     launch->identity = identity;
     if (!launch->name)
-        launch->name = safe_label(package);
+        launch->name = launch_label(package);
 }
 
 void home_name_place(struct launch *launch, const char *label, char *identity)
 {
     if (!launch->name) {
-        scoped(freep) char *safe = safe_label(label);
+        scoped(freep) char *safe = launch_label(label);
         launch->name = with_hash(safe, '-', NAME_HASH_DIGITS, identity);
     }
     home_name_package(launch, label, identity);

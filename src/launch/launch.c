@@ -33,7 +33,12 @@ int launch_prepare(const struct server_policy *server, struct launch *ret_launch
         return r;
     if (s.node && s.script)
         package_show_modules(&s, s.script);
-    prefix_show_user_site(&s);
+    if (server->installed.identity)
+        home_name_package(&launch, server->installed.package, xstrdup(server->installed.identity));
+    if (!server->installed.tree)
+        prefix_show_user_site(&s);
+    FOR_EACH_IN (path, &server->installed.shown)
+        place_offer(&s, *path);
     environment_build(&s);
 
     *ret_launch = launch;

@@ -7,6 +7,11 @@
 /* The private home, as the server sees it. */
 #define CELL_HOME "/cell/home"
 
+/* Likewise, what toolcell has installed for it. */
+#define CELL_PACKAGE "/cell/package"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
 struct launch {
     char *program; /* absolute; what is handed to execve */
     struct strings argv;
@@ -39,3 +44,12 @@ void launch_done(struct launch *launch);
  * gets a home of its own beside the first. */
 int launch_claim_home(const struct launch *launch, const char *state_dir, char **ret_path,
                       struct error *err);
+
+/* The name that a server gets from its package. */
+char *launch_label(const char *package);
+
+/* Whether a program of this name runs a script that its arguments name. */
+bool launch_is_interpreter(const char *program_name);
+
+/* As execvp searches, with relative paths starting from `folder`. NULL with errno set. */
+char *program_find(const char *name, const char *search_path, const char *folder);

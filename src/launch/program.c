@@ -312,7 +312,29 @@ static int follow(struct survey *s, struct step step)
     return 0;
 }
 
+/* An installed program is not on the host under its path, and its #! line and links are a
+ * stranger's. So only the interpreter that it was installed for is followed. */
+static int follow_installed(struct survey *s)
+{
+    char **words = s->launch->argv.items;
+    const struct interpreter *in = script_interpreter(path_name(words[0]));
+
+    s->launch->program = xstrdup(words[0]);
+    return in ? script_survey(s, in, words[0], words + 1) : 0;
+}
+
 int program_survey(struct survey *s)
 {
+    const struct installed *installed = &s->server->installed;
+
+    if (installed->interpreter) {
+        int r = follow(s, (struct step){ .words = (char *[]){ installed->interpreter, NULL },
+                                         .search_path = s->path,
+                                         .source = FROM_SERVER });
+        if (r < 0)
+            return r;
+    }
+    if (installed->tree && path_within(s->launch->argv.items[0], CELL_PACKAGE))
+        return follow_installed(s);
     return follow(s, (struct step){ .words = s->launch->argv.items, .search_path = s->path });
 }

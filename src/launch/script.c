@@ -104,6 +104,11 @@ const struct interpreter *script_interpreter(const char *program_name)
     return NULL;
 }
 
+bool launch_is_interpreter(const char *program_name)
+{
+    return script_interpreter(program_name) != NULL;
+}
+
 void script_note_language(struct survey *s, const struct interpreter *in, const char *program)
 {
     s->node |= in->language == LANGUAGE_NODE;

@@ -7,8 +7,7 @@
 #include "base/buf.h"
 #include "base/path.h"
 #include "launch/launch.h"
-
-#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#include "launch/variables.h"
 
 enum source {
     FROM_USER,
@@ -87,9 +86,6 @@ void package_show(struct survey *s, const char *path, bool identify);
 
 int program_survey(struct survey *s);
 
-/* As execvp searches. NULL with errno set. */
-char *program_find(const char *name, const char *search_path, const char *folder);
-
 /* script.c: the script among an interpreter's arguments. */
 
 struct interpreter;
@@ -108,8 +104,6 @@ int shim_resolve(struct survey *s, const char *program, char **ret_real);
 /* The policy's value, else toolcell's own, else NULL. */
 const char *environment_configured(const struct survey *s, const char *name);
 
-const char *environment_get(const struct strings *env, const char *name);
-void environment_set(struct strings *env, const char *name, const char *value);
 void environment_build(struct survey *s);
 
 /* home.c: names the launch, unless that is done. Takes `identity`. */

@@ -32,6 +32,12 @@ static void server_done(struct server_policy *server)
     free(server->cwd);
     free(server->base);
     free(server->user);
+    free(server->installed.tree);
+    free(server->installed.package);
+    free(server->installed.identity);
+    free(server->installed.interpreter);
+    free(server->installed.home);
+    strings_done(&server->installed.shown);
     paths_done(&server->read);
     paths_done(&server->write);
     paths_done(&server->hide);

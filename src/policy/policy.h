@@ -111,6 +111,16 @@ struct limits {
     struct origin memory_at, processes_at, message_at, depth_at, pending_at;
 };
 
+/* Set by install/ before any cell is planned, once it has replaced a launcher in `command`. */
+struct installed {
+    char *tree; /* the host's folder to show as CELL_PACKAGE; NULL if nothing was installed */
+    bool read_only;
+    char *package, *identity; /* they name the server, unless a script of the user's does */
+    char *interpreter;
+    char *home;           /* for an installer: a throwaway, instead of the server's home */
+    struct strings shown; /* for an installer: certificates and local indexes */
+};
+
 struct server_policy {
     char *name; /* NULL: named after what it launches */
     struct strings command;
@@ -127,6 +137,7 @@ struct server_policy {
     LIST_OF(struct env_rule) env;
     LIST_OF(struct tool_rule) tools;
     struct limits limits;
+    struct installed installed;
     struct origin at;
     struct origin profile_at, tier_at, cwd_at, user_at, direct_at, require_at;
 
