@@ -117,7 +117,7 @@ def test_a_script_that_needs_another_host_is_told_how_to_get_it(host, internet, 
 def test_a_scoped_registry_may_be_private_and_have_its_own_authority(
         host, internet, registry, certificate):
     internet.dns.names[NAME] = [PRIVATE]
-    scoped = internet.start(Registry, PRIVATE, 0, name=NAME, certificate=certificate)
+    scoped = internet._start(Registry, PRIVATE, 0, name=NAME, certificate=certificate)
     publish(scoped, name="@acme/notes", dependencies={"pad": "1"})
     registry.publish_npm("pad", "1.0.0", {"index.js": "module.exports = 'padded'"})
     host.write("home/ca.pem", certificate.read_text())

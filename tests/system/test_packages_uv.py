@@ -48,7 +48,7 @@ def run(host, *line, **options):
 
 @in_modes("private", "none")
 def test_a_package_is_pinned_and_keeps_data_but_no_code(host, internet, index):
-    files = internet.start(Registry, PUBLIC_OTHER, 0, name=OTHER_NAME)
+    files = internet._start(Registry, PUBLIC_OTHER, 0, name=OTHER_NAME)
     publish(index, file_host=files)
     planted = "[here / 'notes.db', here / 'new.py', here.parent / 'hook.pth']"
     plant = f"[path.write_text('#') for path in {planted} + [pathlib.Path(__file__)]]"
