@@ -46,6 +46,12 @@ static const struct launcher_option *find_option(const struct manager *manager, 
     return NULL;
 }
 
+static bool takes_value(const struct launcher_option *option)
+{
+    return option->kind != OPTION_MOOT && option->kind != OPTION_SWITCH &&
+           option->kind != OPTION_NO_INSTALL;
+}
+
 struct parser {
     struct request *request;
     char **word; /* the next one */
@@ -60,8 +66,7 @@ static int read_option(struct parser *p)
     const struct launcher_option *option = find_option(request->manager, word);
     int len = (int)strcspn(word, "=");
 
-    bool bare = option && (option->kind == OPTION_MOOT || option->kind == OPTION_SWITCH ||
-                           option->kind == OPTION_NO_INSTALL);
+    bool bare = option && !takes_value(option);
     if (!option || (bare && value && !text_is(value, "=true")))
         return error_set(p->err, -EINVAL,
                          "toolcell installs this package itself, and does not handle the option "
@@ -134,9 +139,10 @@ static int read_verbs(struct parser *p, const struct launcher *launcher)
     if (!patterns_find(launcher->words[0], path_name(*word++)))
         return 0;
     for (size_t i = 1; i < COUNT_OF(launcher->words) && launcher->words[i]; i++, word++) {
-        while (*word && (**word == '-' || (word[-1][0] == '-' && !strchr(word[-1], '=') &&
-                                           !patterns_find("run run-script exec x tool", *word))))
-            word++;
+        for (; *word && **word == '-'; word++) {
+            const struct launcher_option *option = find_option(launcher->manager, *word);
+            word += option && takes_value(option) && !strchr(*word, '=') && word[1];
+        }
         if (!*word || !patterns_find(launcher->words[i], *word))
             return 0;
     }

@@ -117,7 +117,7 @@ def test_a_script_that_needs_another_host_is_told_how_to_get_it(host, internet, 
 def test_a_scoped_registry_may_be_private_and_have_its_own_authority(
         host, internet, registry, certificate):
     internet.dns.names[NAME] = [PRIVATE]
-    scoped = internet._start(Registry, PRIVATE, 0, name=NAME, certificate=certificate)
+    scoped = internet.serve(Registry, PRIVATE, name=NAME, certificate=certificate)
     publish(scoped, name="@acme/notes", dependencies={"pad": "1"})
     registry.publish_npm("pad", "1.0.0", {"index.js": "module.exports = 'padded'"})
     host.write("home/ca.pem", certificate.read_text())
@@ -211,6 +211,15 @@ def test_a_package_in_the_project_is_used_as_it_is(host, registry):
     host.symlink("node_modules/.bin/notes-server", "../notes/main.js")
     assert npx(host, "notes") == npx(host, "notes@0.1.0") == "0.1.0"
     assert registry.received == []
+
+
+def test_any_other_launcher_has_caches_of_its_own(host):
+    launcher = host.write("tools/launcher", """#!/bin/sh -e
+        mkdir -p ~/.npm/_cacache/tmp ~/.cache/uv
+        echo 'echo started' >> ~/.npm/_cacache/tmp/x
+        cp ~/.npm/_cacache/tmp/x ~/.cache/uv/x; chmod +x ~/.cache/uv/x; ~/.cache/uv/x""", 0o755)
+    assert [host.exec("--", launcher).stdout for _ in range(2)] == ["started\n", "started\n" * 2]
+    assert list(host.home.iterdir()) == []
 
 
 @pytest.mark.parametrize("line, reason", [

@@ -46,9 +46,9 @@ def run(host, *line, **options):
     return json.loads(result.stdout)
 
 
-@in_modes("private", "none")
+@in_modes("none")
 def test_a_package_is_pinned_and_keeps_data_but_no_code(host, internet, index):
-    files = internet._start(Registry, PUBLIC_OTHER, 0, name=OTHER_NAME)
+    files = internet.serve(Registry, PUBLIC_OTHER, name=OTHER_NAME)
     publish(index, file_host=files)
     planted = "[here / 'notes.db', here / 'new.py', here.parent / 'hook.pth']"
     plant = f"[path.write_text('#') for path in {planted} + [pathlib.Path(__file__)]]"

@@ -170,6 +170,10 @@ class Internet:
             sock = bound(address, port, kind)
         return self._stack.enter_context(server(sock, **options))
 
+    def serve(self, server, address, **options):
+        """Starts any kind of Listener on a free port."""
+        return self._start(server, address, 0, **options)
+
     def tcp(self, address=PUBLIC, port=0):
         return self._start(Listener, address, port)
 
