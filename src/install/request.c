@@ -54,7 +54,8 @@ static bool takes_value(const struct launcher_option *option)
 
 struct parser {
     struct request *request;
-    char **word; /* the next one */
+    const char *launcher; /* its name, for messages */
+    char **word;          /* the next one */
     struct strings from, with;
     struct error *err;
 };
@@ -71,7 +72,7 @@ static int read_option(struct parser *p)
         return error_set(p->err, -EINVAL,
                          "toolcell installs this package itself, and does not handle the option "
                          "'%.*s' of %s; leave it out, or install the package and name its program",
-                         option ? (int)strlen(word) : len, word, path_name(request->line.items[0]));
+                         option ? (int)strlen(word) : len, word, p->launcher);
     strings_add(&request->line, word);
     if (value) {
         value++;
@@ -116,8 +117,7 @@ static int read_words(struct parser *p, const struct launcher *launcher)
     if (r < 0)
         return r;
     if (!operand)
-        return error_set(p->err, -EINVAL, "'%s' names no package or program to run",
-                         path_name(request->line.items[0]));
+        return error_set(p->err, -EINVAL, "'%s' names no package or program to run", p->launcher);
     strings_add(&request->line, "--");
     strings_add(&request->line, operand);
 
@@ -147,6 +147,7 @@ static int read_verbs(struct parser *p, const struct launcher *launcher)
             return 0;
     }
 
+    p->launcher = launcher->words[0];
     p->request->manager = launcher->manager;
     for (int r = 0; p->word < word;) {
         if (**p->word != '-')
