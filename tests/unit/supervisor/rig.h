@@ -24,6 +24,9 @@
 #define PING(id) RPC "'id':" id ",'method':'ping'}"
 #define DONE(id) RPC "'id':" id ",'result':{}}"
 #define MARK RPC "'method':'notifications/mark'}"
+#define META \
+    "'_meta':{'io.modelcontextprotocol/protocolVersion':'2026-07-28'," \
+    "'io.modelcontextprotocol/clientCapabilities':{}}"
 
 struct end {
     int write, read, err;
@@ -49,10 +52,16 @@ static inline void on_settle(unused void *ctx)
     buf_puts(&rig.events, "s");
 }
 
-static inline int on_before_call(unused void *ctx, struct error *err)
+static inline int on_open_call(unused void *ctx, unused const struct call_terms *terms,
+                               struct error *err)
 {
-    buf_puts(&rig.events, "b");
+    buf_puts(&rig.events, "o");
     return rig.refuse_calls ? error_set(err, -EIO, "the cell is on fire") : 0;
+}
+
+static inline void on_close_call(unused void *ctx)
+{
+    buf_puts(&rig.events, "c");
 }
 
 static inline void on_first_reply(unused void *ctx)
@@ -103,8 +112,15 @@ static inline void make_pipe(int *ret_read, int *ret_write, const int *ours)
 /* A test may then change the policy and the descriptors, before it calls start(). */
 static inline int rig_setup(unused void **state)
 {
-    static const struct relay_hooks hooks = { on_settle,      on_before_call, on_first_reply,
-                                              on_client_done, on_drained,     on_heard };
+    static const struct relay_hooks hooks = {
+        .settle = on_settle,
+        .open_call = on_open_call,
+        .close_call = on_close_call,
+        .first_reply = on_first_reply,
+        .client_done = on_client_done,
+        .drained = on_drained,
+        .heard = on_heard,
+    };
     static const struct retention retention;
     struct relay_config *c = &rig.config;
     struct error err;
@@ -115,6 +131,7 @@ static inline int rig_setup(unused void **state)
         .home = "/tmp/toolcell-relay-XXXXXX",
         .tier = { .level = 2, .write_tools = true },
         .policy = { .tier = &rig.tier,
+                    .protocols = REVISIONS_ALL,
                     .limits = { .message_bytes = 64 * MIB, .depth = 128, .pending = 1024 } },
         .config = { .policy = &rig.policy,
                     .name = "demo",
@@ -129,6 +146,8 @@ static inline int rig_setup(unused void **state)
     assert_int_equal(chain_open(rig.home, &retention, &rig.chain, &err), 0);
     c->base = event_base_new();
     c->journal = journal_new(rig.chain, c->name);
+    c->store = store_new(rig.home);
+    store_use_chain(c->store, rig.chain);
     make_pipe(&c->client_in, &rig.client.write, &rig.client.write);
     make_pipe(&rig.client.read, &c->client_out, &rig.client.read);
     make_pipe(&rig.client.err, &c->client_err, &rig.client.err);
@@ -160,6 +179,7 @@ static inline int rig_teardown(unused void **state)
     relay_free(rig.relay);
     console_free(c->console);
     journal_free(c->journal);
+    store_free(c->store);
     chain_free(rig.chain);
     event_base_free(c->base);
     FOR_EACH (fd, fds)
@@ -258,6 +278,15 @@ static inline void relays(struct end *from, const char *line)
 {
     tell(from, line);
     expect(other(from), line);
+}
+
+/* Starts a session in which the tools a and b are listed and pinned, so calls need no lookup. */
+static inline void start_listed(void)
+{
+    start();
+    relays(&rig.client, RPC "'method':'notifications/initialized'}");
+    relays(&rig.client, RPC "'id':'list','method':'tools/list'}");
+    relays(&rig.server, RPC "'id':'list','result':{'tools':[{'name':'a'},{'name':'b'}]}}");
 }
 
 static inline char *chain_text(void)

@@ -30,7 +30,7 @@ static void cross_large_messages(size_t len)
 
 static void large_messages_cross_while_neither_side_reads(unused void **state)
 {
-    start();
+    start_listed();
     cross_large_messages(65 * KIB);
     cross_large_messages(2 * MIB);
     cross_large_messages(32 * MIB);
@@ -46,7 +46,7 @@ static void one_socket_can_be_stdin_and_stdout(unused void **state)
     replace(&rig.config.client_out, dup(pair[0]));
     replace(&client->read, pair[1]);
     replace(&client->write, dup(pair[1]));
-    start();
+    start_listed();
     cross_large_messages(2 * MIB);
 
     relays(client, PING("3"));
@@ -131,8 +131,8 @@ static void a_flood_of_refusals_pauses_its_sender(unused void **state)
 
 static void closing_stdin_waits_for_answers_but_not_for_subscriptions(unused void **state)
 {
-    start();
-    relays(client, RPC "'id':1,'method':'subscriptions/listen'}");
+    start_listed();
+    relays(client, RPC "'id':1,'method':'subscriptions/listen','params':{" META "}}");
     relays(client, CALL("2", "a"));
     relays(server, PING("7"));
     close_fdp(&client->write);
@@ -162,7 +162,7 @@ static void a_crash_delivers_what_was_written_then_fails_the_rest(unused void **
     scoped(buf_done) struct buf shown = { .max = KIB };
     scoped(freep) char *last = requote(DONE("1") "\n" RPC "'id':2,'result':{'cut");
 
-    start();
+    start_listed();
     relays(client, CALL("1", "a"));
     relays(client, CALL("2", "a"));
     fd_write_all(server->write, last, strlen(last));
@@ -178,7 +178,7 @@ static void a_crash_delivers_what_was_written_then_fails_the_rest(unused void **
 
 static void closing_stdout_fails_pending_and_later_calls(unused void **state)
 {
-    start();
+    start_listed();
     relays(client, CALL("1", "a"));
     close_fdp(&server->write);
     assert_has(hear(client), "'id':1,'error'", "closed its stdout");

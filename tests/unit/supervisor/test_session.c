@@ -16,18 +16,20 @@ static void a_call_is_recorded_before_the_server_sees_it(unused void **state)
     char digest[SHA256_HEX_SIZE];
     scoped(freep) char *principal = xasprintf("'principal':'uid:%u'", getuid());
 
-    start();
+    start_listed();
+    assert_string_equal(rig.events.data, "sf");
     relays(client, RPC "'id':1,'method':'tools/call','params':{'name':'a','arguments':{'n':7}}}");
     assert_logged("'type':'call'", principal, "'tool':'a'", "'args':", "'verdict':'allow'");
-    assert_string_equal(rig.events.data, "sb");
+    assert_string_equal(rig.events.data, "sfso");
 
     relays(server, DONE("1"));
     sha256_hex("{}", 2, digest);
     assert_logged("'type':'result'", "'outcome':'ok'", "'bytes':2", digest);
-    assert_string_equal(rig.events.data, "sbsfs");
+    assert_string_equal(rig.events.data, "sfsocs");
 
-    relays(client, RPC "'id':1,'method':'resources/read','params':{'uri':'test://x'}}");
-    relays(server, RPC "'id':1,'result':{'resultType':'input_required','requestState':'s'}}");
+    relays(client, RPC "'id':1,'method':'resources/read','params':{'uri':'test://x'," META "}}");
+    tell(server, RPC "'id':1,'result':{'resultType':'input_required','requestState':'s'}}");
+    assert_has(hear(client), "'id':1,'result'", "'input_required'");
     assert_logged("'target':'test://x'", "resources/read", "'outcome':'input_required'");
 }
 
@@ -35,7 +37,7 @@ static void a_call_that_cannot_be_recorded_is_refused(unused void **state)
 {
     struct rlimit before;
 
-    start();
+    start_listed();
     signal(SIGXFSZ, SIG_IGN);
     getrlimit(RLIMIT_FSIZE, &before);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, before.rlim_max });
@@ -43,16 +45,18 @@ static void a_call_that_cannot_be_recorded_is_refused(unused void **state)
     const char *answer = hear(client);
     setrlimit(RLIMIT_FSIZE, &before);
     assert_has(answer, "'isError':true", "audit.unwritable", "TOOLCELL_HOME");
+    assert_string_equal(rig.events.data, "sfsoc");
     relays(client, CALL("1", "b"));
 }
 
-static void the_last_hook_can_refuse_a_call(unused void **state)
+static void a_call_that_cannot_be_opened_is_refused(unused void **state)
 {
-    start();
+    start_listed();
     rig.refuse_calls = true;
     tell(client, CALL("1", "a"));
     assert_has(hear(client), "'isError':true", "the cell is on fire");
-    assert_logged("'outcome':'failed'");
+    assert_logged("'type':'call'", "'verdict':'deny'", "cell.not_ready");
+    assert_false(happened('c'));
     relays(client, MARK);
 }
 
@@ -80,7 +84,7 @@ static void noise_is_logged_and_dropped(unused void **state)
 static void ids_keep_their_type_spelling_and_direction(unused void **state)
 {
     deny("bad");
-    start();
+    start_listed();
     relays(client, CALL("0", "a"));
     relays(client, CALL("1", "a"));
     relays(client, CALL("'1'", "a"));
@@ -104,7 +108,7 @@ static void ids_keep_their_type_spelling_and_direction(unused void **state)
 static void cancelling_frees_the_slot(unused void **state)
 {
     rig.policy.limits.pending = 1;
-    start();
+    start_listed();
     relays(client, CALL("1", "a"));
     tell(client, PING("2"));
     assert_has(hear(client), "'id':2,", "route.pending");
@@ -131,7 +135,7 @@ static void nobody_waits_for_a_refused_message(unused void **state)
 
     rig.policy.limits.message_bytes = 1000;
     rig.policy.limits.depth = 5;
-    start();
+    start_listed();
     FOR_EACH (answer, answers) {
         relays(client, CALL("1", "a"));
         tell(server, (*answer)[0]);
@@ -149,7 +153,7 @@ static void every_element_of_a_batch_is_judged(unused void **state)
 {
     deny("bad");
     rig.policy.limits.pending = 4;
-    start();
+    start_listed();
     tell(client, "[" CALL("1", "a") "," CALL("2", "bad") ", " MARK "," PING("3") "]");
     expect(server, CALL("1", "a"));
     expect(server, MARK);
@@ -175,9 +179,6 @@ static void list_tools(const char *params, const char *result)
 }
 
 #define READER "{'name':'r','annotations':{'readOnlyHint':true}}"
-#define META \
-    "'_meta':{'io.modelcontextprotocol/protocolVersion':'2026-07-28'," \
-    "'io.modelcontextprotocol/clientCapabilities':{}}"
 #define MODERN_CALL RPC "'id':1,'method':'tools/call','params':{'name':'r'," META "}}"
 #define CHANGED RPC "'method':'notifications/tools/list_changed'}"
 
@@ -200,7 +201,7 @@ static void tier_1_looks_tools_up_and_keeps_order(unused void **state)
     relays(server, CHANGED);
     tell(client, CALL("5", "r"));
     list_tools("'params':{}}", "'result':{'tools':[{'name':'r'}]}");
-    assert_has(hear(client), "'id':5,", "tier.read_only");
+    assert_has(hear(client), "'id':5,", "descriptor.changed");
 }
 
 static void a_list_that_changes_midway_is_read_again(unused void **state)
@@ -221,7 +222,7 @@ static void a_failed_lookup_refuses_the_call(unused void **state)
     start();
     tell(client, CALL("1", "r"));
     list_tools("{}}", "'error':{'code':-32601,'message':'no'}");
-    assert_has(hear(client), "'id':1,", "route.no_catalog", "access: read");
+    assert_has(hear(client), "'id':1,", "route.no_catalog", "with an error");
 
     tell(client, CALL("2", "r"));
     for (int page = 0; page < 1000; page++)
@@ -240,7 +241,7 @@ static void withheld_variables_are_named_once(unused void **state)
     scoped(buf_done) struct buf shown = { .max = MIB };
 
     strings_add(&rig.withheld, "FORGE_TOKEN");
-    start();
+    start_listed();
     for (size_t i = 0; i < 3; i++) {
         relays(client, CALL("1", "a"));
         relays(server, i == 0 ? DONE("1") : RPC "'id':1,'result':{'isError':true}}");
@@ -263,7 +264,7 @@ static void every_request_gets_exactly_one_answer(unused void **state)
 
     deny("bad");
     rig.policy.limits.pending = 300;
-    start();
+    start_listed();
     for (int id = 0; id < COUNT; id++) {
         long old = id - nrand48(seed) % LESSER(id + 1, 20);
         cancelled[old] |= nrand48(seed) % 8 == 0;
@@ -291,7 +292,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(a_call_is_recorded_before_the_server_sees_it),
         rig_test(a_call_that_cannot_be_recorded_is_refused),
-        rig_test(the_last_hook_can_refuse_a_call),
+        rig_test(a_call_that_cannot_be_opened_is_refused),
         rig_test(noise_is_logged_and_dropped),
         rig_test(ids_keep_their_type_spelling_and_direction),
         rig_test(cancelling_frees_the_slot),
