@@ -16,6 +16,7 @@ static const struct {
     { "check", cmd_check, "Validate a policy, and print it with the origin of each rule" },
     { "scan", cmd_scan, "Look for poisoning in saved lists of tools" },
     { "log", cmd_log, "Show the calls, and what each did" },
+    { "learn", cmd_learn, "Draft the tightest policy from the log" },
     { "verify", cmd_verify, "Check that the log was not altered" },
     { "review", cmd_review, "Show the descriptors and calls that wait for a person" },
     { "approve", cmd_approve, "Approve what waits" },

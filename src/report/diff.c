@@ -1,6 +1,7 @@
 #include "report/diff.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 #define CONTEXT 3
 #define MAX_ALIGNED 2000 /* lines a side; a larger change is shown as a whole replacement */
@@ -20,12 +21,16 @@ struct edits {
     size_t count;
 };
 
+/* Each line keeps its newline, if it has one. */
 static struct lines split(const char *text)
 {
     struct lines lines = { .count = 0 };
 
-    for (const char *end; (end = strchr(text, '\n')); text = end + 1)
+    for (const char *end; *text; text = end) {
+        end = strchrnul(text, '\n');
+        end += *end == '\n';
         *list_add(&lines) = (struct span){ text, (size_t)(end - text) };
+    }
     return lines;
 }
 
@@ -104,10 +109,52 @@ void diff_write(struct buf *out, const char *indent, const char *before, const c
         const struct edit *e = &edits.items[i];
         bool shown = is_near_change(&edits, i);
         if (shown)
-            buf_printf(out, "%s%c %.*s\n", indent, e->mark, (int)e->line.len, e->line.data);
+            buf_printf(out, "%s%c %.*s", indent, e->mark, (int)e->line.len, e->line.data);
         else if (!skipping)
             buf_printf(out, "%s...\n", indent);
         skipping = !shown;
+    }
+    free(edits.items);
+    free(a.items);
+    free(b.items);
+}
+
+/* `at` counts the lines of either side so far. Returns where the hunk ends. */
+static size_t write_hunk(struct buf *out, const struct edits *edits, size_t first, size_t at[2])
+{
+    size_t end = first, removed = 0, added = 0;
+
+    for (; end < edits->count && is_near_change(edits, end); end++) {
+        removed += edits->items[end].mark != '+';
+        added += edits->items[end].mark != '-';
+    }
+    buf_printf(out, "@@ -%zu,%zu +%zu,%zu @@\n", at[0] + (removed > 0), removed,
+               at[1] + (added > 0), added);
+    for (const struct edit *e = edits->items + first; e < edits->items + end; e++)
+        buf_printf(out, "%c%.*s%s", e->mark, (int)e->line.len, e->line.data,
+                   e->line.data[e->line.len - 1] == '\n' ? "" : "\n\\ No newline at end of file\n");
+    at[0] += removed;
+    at[1] += added;
+    return end;
+}
+
+void diff_write_unified(struct buf *out, const char *name, const char *before, const char *after)
+{
+    scoped(freep) char *shown = text_escaped(name, strlen(name));
+    struct lines a = split(before), b = split(after);
+    struct edits edits = compare(&a, &b);
+    size_t at[2] = { 0, 0 };
+
+    if (!text_is(before, after))
+        buf_printf(out, "--- %s\n+++ %s\n", shown, shown);
+    for (size_t i = 0; i < edits.count;) {
+        if (is_near_change(&edits, i)) {
+            i = write_hunk(out, &edits, i, at);
+        } else {
+            i++;
+            at[0]++;
+            at[1]++;
+        }
     }
     free(edits.items);
     free(a.items);

@@ -1,0 +1,35 @@
+/* What a server has used or been denied, by its records. They are a server's words, so whatever
+ * could be a credential, toolcell's state or the home folder as a whole is passed over. */
+#pragma once
+#include "base/alloc.h"
+#include "report/entry.h"
+
+#define NEEDS_MAX_ITEMS 128 /* in one list */
+#define NEEDS_MAX_TOOLS 256
+
+struct need {
+    char *tool; /* NULL for the server as a whole */
+    struct strings write, network;
+    struct strings names;                  /* look-ups that were denied, so their port is unknown */
+    bool wrote_wrongly, connected_wrongly; /* by a finding */
+};
+
+/* Start with `home` and `state`, free of symlinks. */
+struct needs {
+    const char *home, *state;
+    struct strings command; /* of the latest run */
+    struct strings read, hide;
+    struct need server, idle;
+    LIST_OF(struct need) tools;
+    unsigned tier;
+    bool saw_files; /* in some run */
+    bool programs;  /* the tier refused one */
+    uint64_t runs, calls, denied, lost, passed_over;
+};
+
+void needs_add(struct needs *n, const struct entry *e);
+
+/* After the last record. Takes out what findings speak against, with a sentence in `notes` for
+ * each, and what something else covers. */
+void needs_settle(struct needs *n, struct strings *notes);
+void needs_done(struct needs *n);
