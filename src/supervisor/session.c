@@ -83,7 +83,10 @@ static void refuse_response(struct session *s, const struct message *m,
     if (f.code != RPC_TOOL_ERROR && f.code != RPC_MISSING_CAPABILITY)
         f.code = RPC_INTERNAL_ERROR;
     if (r->own)
-        fail_own(s, r, "sent a list that was refused");
+        fail_own(s, r,
+                 strcmp(v->rule, "descriptor.store") == 0
+                     ? "sent a list that toolcell could not pin (is the state folder full?)"
+                     : "sent a list that was refused");
     else
         session_fail(s, side_other(m->from), r, &f);
 }

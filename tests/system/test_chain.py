@@ -148,14 +148,31 @@ def test_a_server_started_twice_survives_the_kill_of_its_twin(host):
     assert host.toolcell("log").stdout.count("ended abruptly") == 1
 
 
+def fill_disk(host):
+    with pytest.raises(OSError), open(host.state / "ballast", "wb") as ballast:
+        ballast.write(bytes(8 << 20))
+
+
+@in_modes("private")
+def test_a_disk_that_is_full_before_the_first_call_is_not_blamed_on_the_server(host):
+    host.mount("tmpfs", host.mkdir("state"), "tmpfs", "size=4m,mode=700")
+    session = host.serve()
+    fill_disk(host)
+    result = session.call("count")
+    assert result["isError"] and "state folder" in text_of(result)
+    (host.state / "ballast").unlink()
+    assert session.text("count") == "1"
+
+
 @in_modes("private")
 def test_calls_are_refused_while_the_disk_is_full(host):
-    host.mount("tmpfs", host.mkdir("state"), "tmpfs", "size=1m,mode=700")
+    host.mount("tmpfs", host.mkdir("state"), "tmpfs", "size=4m,mode=700")
     session = host.serve()
-    with pytest.raises(OSError), open(host.state / "ballast", "wb") as ballast:
-        ballast.write(bytes(2 << 20))
+    session.text("count")  # pins the tools while there is room
+    fill_disk(host)
     results = [session.call("count") for _ in range(30)]
     assert results[-1]["isError"] and "No space left" in text_of(results[-1])
+    assert "audit.unwritable" in text_of(results[-1])
     (host.state / "ballast").unlink()
     forwarded = int(session.text("count"))
     assert len(host.records(type="call", tool="count", verdict="allow")) == forwarded
