@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 SMALL_CALLS, LARGE_CALLS, STARTS_PER_ROUND, DEFAULT_ROUNDS = 5000, 50, 5, 7
+RATE = "1000000/s"  # never reached, but every call is still counted
 RELAY = "two-cat relay"
 IS_ROOT = os.geteuid() == 0
 UNUSED_UID = 1_999_999_999
@@ -95,7 +96,7 @@ def system_helper(stage: Path) -> Iterator[int]:
 
 
 def list_contenders(stage: Path) -> list[Contender]:
-    toolcell = [str(stage / "toolcell"), "run"]
+    toolcell = [str(stage / "toolcell"), "run", "--rate", RATE]
     system = [word for folder in ("/usr", "/bin", "/lib", "/lib64", str(stage / "echo"))
               for word in ("--ro-bind-try", folder, folder)]
     contenders = [
