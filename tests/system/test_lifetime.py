@@ -1,4 +1,5 @@
 """However a session ends, nothing of its cell is left; while it lasts, its caps hold."""
+import contextlib
 import os
 import signal
 
@@ -147,7 +148,12 @@ def test_a_second_instance_outlives_the_first(host):
 def test_init_reaps_orphans(host):
     session = host.serve()
     session.text("run", argv=["sh", "-c", "for i in 1 2 3; do true & done"])
-    eventually(lambda: len(processes.in_cell(session.process.pid)) == 2, "init and server alone")
+
+    def alone():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # reaped while it is read
+            return len(processes.in_cell(session.process.pid)) == 2
+
+    eventually(alone, "init and server alone")
 
 
 @every_mode

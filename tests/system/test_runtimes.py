@@ -103,12 +103,15 @@ def test_an_argument_is_not_a_grant(host, key):
 
 
 def test_a_link_planted_by_the_server_exposes_nothing(host, key):
-    script = host.write("home/app/main.sh", f'ln -sf {key} "$0"')
-    command = ["--write", script.parent, "--", "sh", script]
-    output(host.exec(*command))
-    assert script.read_text() == "secret"
+    script = host.write("home/app/main.sh", f'ln -sf {key} "$1"')
+    other = host.write("home/app/other.sh")
+    shell = ["--write", script.parent, "--", "sh"]
+    assert host.exec(*shell, script, script).returncode != 0  # what runs is pinned in place
+    assert not script.is_symlink()
+    output(host.exec(*shell, script, other))
+    assert other.read_text() == "secret"
 
-    result = host.exec(*command)
+    result = host.exec(*shell, other)
     assert result.returncode != 0
     assert "leads out of" in result.stderr and "secret" not in result.stderr
 

@@ -126,13 +126,14 @@ def test_a_server_that_dies_of_the_probe_fails_it(puppet):
     assert "status 9" in error["message"]
 
 
-def test_rounds_of_input_pass_untouched(host, puppet):
+def test_rounds_of_input_are_sealed_for_the_client_and_untouched_for_the_server(host, puppet):
     session = puppet()
-    for number, kind in enumerate(["input_required", "input_required", "complete"], 1):
-        result = {"resultType": kind, "requestState": f"opaque/{number}=="}
-        params = {"name": "do", "arguments": {"out": line(id=number, result=result)},
-                  "_meta": MODERN}
-        assert session.request("tools/call", params)["result"] == result
+    params = {"name": "do", "arguments": {"rounds": 2}, "_meta": MODERN}
+    for _ in range(2):
+        result = session.request("tools/call", params)["result"]
+        assert result["resultType"] == "input_required" and "opaque" not in result["requestState"]
+        params["requestState"] = result["requestState"]
+    assert text_of(session.request("tools/call", params)["result"]) == "opaque/1==opaque/2=="
     assert [record["outcome"] for record in host.records(type="result")] == [
         "input_required", "input_required", "ok"]
 
