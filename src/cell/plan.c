@@ -1,5 +1,6 @@
 #include "cell/plan.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/dirs.h"
@@ -199,7 +200,32 @@ static int by_path(const void *left, const void *right)
                ?: (int)b->reason - (int)a->reason ?: (int)b->kind - (int)a->kind ?: a->leased - b->leased;
 }
 
-static bool is_needed(const struct mount_entry *m, const struct mount_entry *outer)
+static bool is_leased_to(const struct plan *plan, const char *path, const struct tool_rule *tool)
+{
+    FOR_EACH_IN (lease, &plan->leases)
+        if (lease->tool == tool && path_within(path, lease->path))
+            return true;
+    return false;
+}
+
+static uint64_t host_mount_of(const char *path)
+{
+    struct statx about;
+    return statx(AT_FDCWD, path, 0, STATX_MNT_ID, &about) == 0 ? about.stx_mnt_id : 0;
+}
+
+/* Whether `m` needs a shutter apart from `outer`'s, which opens no host mount beneath it. */
+static bool opens_apart(const struct plan *plan, const struct mount_entry *m,
+                        const struct mount_entry *outer)
+{
+    FOR_EACH_IN (lease, &plan->leases)
+        if (text_is(lease->path, m->path) && !is_leased_to(plan, outer->path, lease->tool))
+            return true;
+    return !m->leased || host_mount_of(m->path) != host_mount_of(outer->path);
+}
+
+static bool is_needed(const struct plan *plan, const struct mount_entry *m,
+                      const struct mount_entry *outer)
 {
     if (!outer)
         return true;
@@ -210,7 +236,8 @@ static bool is_needed(const struct mount_entry *m, const struct mount_entry *out
     if (m->kind == MOUNT_LINK)
         return false;
     /* A needless mount would make a rename across it fail. */
-    return m->special || !mount_is_hosts(m) || m->kind != outer->kind || outer->leased;
+    return m->special || !mount_is_hosts(m) || m->kind != outer->kind ||
+           (outer->leased && opens_apart(plan, m, outer));
 }
 
 /* Sorts the mounts, drops those that add nothing, and keeps scratch folders from swallowing a
@@ -224,7 +251,7 @@ static void settle(struct plan *plan)
     plan->mounts.count = 0;
     FOR_EACH_IN (m, &all.mounts) {
         const struct mount_entry *outer = plan_mount_of(plan, m->path);
-        if (!is_needed(m, outer))
+        if (!is_needed(plan, m, outer))
             continue;
         const char *deeper = outer && outer->kind == MOUNT_SCRATCH
                                  ? strchr(m->path + strlen(outer->path) + 1, '/')

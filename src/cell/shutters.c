@@ -59,11 +59,12 @@ int shutters_set(struct shutters *s, int code)
         bool open = is_wanted(s, s->plan->mounts.items[shutter->mount].path, code);
         if (open == shutter->open)
             continue;
-        /* A mount that the host made read-only cannot be opened, and then writes simply fail. */
-        if (mounts_set_read_only(shutter->fd, !open) == -EBUSY)
-            stuck = (int)shutter->mount + 1;
-        else
+        /* A mount that the host made read-only cannot be opened, and then writes simply fail.
+         * One that does not shut counts as open, whatever the reason. */
+        if (mounts_set_read_only(shutter->fd, !open) == 0)
             shutter->open = open;
+        else if (!open)
+            stuck = (int)shutter->mount + 1;
     }
     return stuck;
 }

@@ -322,6 +322,55 @@ def test_a_file_left_open_restarts_the_server(host, internet, folder):
     assert host.toolcell("verify").returncode == 0
 
 
+def test_a_restart_needs_no_handshake_in_the_modern_era(host, folder):
+    session = host.run("--scope", "call", "--write", folder, "--",
+                       PYTHON, "-S", host.fixtures / "tenant.py")
+    meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {}}
+
+    def call(tool, *steps):
+        response = session.request(
+            "tools/call", {"name": tool, "arguments": {"steps": plain(steps)}, "_meta": meta})
+        return json.loads(text_of(response["result"]))
+
+    assert call("change", ("hold", folder / "a")) == ["ok"]
+    written, heard = call("look", ("write", folder / "b"), ("heard",))
+    assert written == "EROFS" and "initialize" not in heard and heard.count("tools/call") == 1
+
+
+def test_a_mapped_file_counts_as_open(host, folder):
+    tenant = Tenant(host, scope="call", write=folder)
+    assert tenant.call("change", ("map", host.write("project/a", "text"))) == ["ok"]
+    assert tenant.call("look", ("write", folder / "b")) == ["EROFS"]
+    assert host.record(rule="lease.stuck")
+
+
+def test_a_grant_that_the_host_has_replaced_causes_no_restarts(host, folder):
+    note = host.write("note")
+    tenant = Tenant(host, scope="call", write=[folder, note])
+    host.write("draft").rename(note)
+    for _ in range(2):
+        assert tenant.call("change", ("write", folder / "a")) == ["ok"]
+    assert not host.records(rule="lease.stuck")
+
+
+def test_a_mount_beneath_a_lease_needs_a_grant_of_its_own(host, folder):
+    disk = host.mkdir("project/disk")
+    host.mount("tmpfs", disk, "tmpfs")
+    step = "write", disk / "a"
+    assert Tenant(host, write=folder).call("change", step) == ["ok"]
+    assert Tenant(host, scope="call", write=folder).call("change", step) == ["EROFS"]
+    tenant = Tenant(host, scope="call", write=[folder, disk])
+    assert tenant.call("change", step) + tenant.call("look", step) == ["ok", "EROFS"]
+
+
+def test_exec_is_one_call_of_no_tool(host, folder):
+    own = host.mkdir("own")
+    config = host.config(scope="call", write=folder, tools={"own": {"write": own}})
+    host.exec(config, "--", "touch", folder / "a", own / "a")
+    assert (folder / "a").exists() and not (own / "a").exists()
+
+
 def test_a_client_may_leave_during_a_restart(host, folder):
     tenant = Tenant(host, scope="call", write=folder)
     assert tenant.call("change", ("hold", folder / "a")) == ["ok"]
