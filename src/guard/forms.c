@@ -2,11 +2,15 @@
 
 #include <ctype.h>
 
+#include "base/alloc.h"
 #include "mcp/json.h"
+#include "scan/fold.h"
 
 /* Each stands between spaces, as split_words() leaves them. */
 static const char *const credentials[] = {
     " password ",
+    " passwords ",
+    " pass word ",
     " passwd ",
     " pwd ",
     " passphrase ",
@@ -17,6 +21,7 @@ static const char *const credentials[] = {
     " token ",
     " apikey ",
     " api key ",
+    " api keys ",
     " access key ",
     " private key ",
     " ssh key ",
@@ -51,26 +56,38 @@ static const char *const about[] = {
 static const char *const requests[] = { " enter ", " provide ", " paste ", " type ",
                                         " input ", " supply ",  " your " };
 
-/* "apiKey", "API_KEY" and "Api-key:" all become " api key ". */
+/* Before the K of "apiKey", and the T of "APIToken". */
+static bool starts_word(const char *at)
+{
+    unsigned char before = (unsigned char)at[-1];
+    return isupper((unsigned char)*at) &&
+           (islower(before) || (isupper(before) && islower((unsigned char)at[1])));
+}
+
+/* "apiKey", "API_KEY" and "Ápi-key:" all become " api key ". */
 static void split_words(struct buf *out, struct span string)
 {
-    int before = ' ';
+    scoped(buf_done) struct buf text = { .max = string.len + 1 };
+    scoped(buf_done) struct buf spaced = { .max = 2 * string.len + 2 };
 
-    buf_truncate(out, 0);
-    buf_puts(out, " ");
-    if (jtext_type(string) != JTEXT_STRING)
-        return;
-    for (struct span rest = jtext_inside(string); rest.len > 0;) {
-        uint32_t point = jtext_char(&rest);
-        int c = point < 0x80 && isalpha((int)point) ? (int)point : ' ';
-        char lower = (char)tolower(c);
-        if (isupper(c) && islower(before))
-            buf_puts(out, " ");
-        if (c != ' ' || before != ' ')
-            buf_add(out, &lower, 1);
-        before = c;
+    buf_puts(&text, " ");
+    buf_puts(&spaced, " ");
+    jtext_decode(string, &text); /* what is no text has no words */
+    for (size_t i = 1; i < text.len; i++) {
+        buf_puts(&spaced, starts_word(&text.data[i]) ? " " : "");
+        buf_add(&spaced, &text.data[i], 1);
     }
-    buf_puts(out, before == ' ' ? "" : " ");
+    buf_puts(&spaced, " ");
+
+    scoped(freep) char *folded = xcalloc(spaced.len, FOLD_MAX_GROWTH);
+    size_t len = fold(buf_span(&spaced), folded, NULL);
+    buf_truncate(out, 0);
+    for (size_t i = 0; i < len; i++) {
+        if (islower((unsigned char)folded[i]))
+            buf_add(out, &folded[i], 1);
+        else if (out->len == 0 || out->data[out->len - 1] != ' ')
+            buf_puts(out, " ");
+    }
 }
 
 static bool is_about(const char *after)
@@ -111,7 +128,7 @@ static bool takes_free_text(struct span field)
 
 const char *form_asks_for_credential(struct span params)
 {
-    scoped(buf_done) struct buf words = { .max = 2 * params.len + 2 };
+    scoped(buf_done) struct buf words = { .max = FOLD_MAX_GROWTH * (2 * params.len + 2) };
     struct span fields = jtext_member(jtext_member(params, "requestedSchema"), "properties");
     const char *found = NULL;
     bool any_free_text = false;
