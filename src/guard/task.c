@@ -140,7 +140,11 @@ static bool check_access(struct hearing *h)
     if (!task)
         return guard_refuse(h, "task.unknown", RPC_INVALID_PARAMS,
                             "no call of this session has made that task");
-    if (h->m->method != METHOD_TASKS_CANCEL && !guard_allows_tool(h, task->call.subject, &refusal))
+
+    /* Until the tool is listed again, the verdict on its call stands. */
+    if (h->m->method != METHOD_TASKS_CANCEL &&
+        catalog_find(&h->guard->catalogs[PIN_TOOL], task->call.subject) &&
+        !guard_allows_tool(h, task->call.subject, &refusal))
         return guard_refuse(h, refusal.rule, RPC_INVALID_PARAMS, "%s", refusal.why);
     return h->m->method != METHOD_TASKS_UPDATE || check_update(h, task);
 }
