@@ -109,7 +109,11 @@ static bool refuse_for_store(struct hearing *h, const struct error *err)
 int descriptors_seal(struct guard *g, struct error *err)
 {
     for (enum pin_kind kind = 0; kind < LISTED_KINDS; kind++) {
-        if (!g->first_sight[kind] || !g->catalogs[kind].complete)
+        /* Also if all of it was pinned already: the session that did so may have been cut short.
+         * A server that lists no tools has not shown them yet. */
+        const struct catalog *catalog = &g->catalogs[kind];
+        if (g->pinfile || g->sealed[kind] || !catalog->complete ||
+            (kind == PIN_TOOL && !catalog->by_name))
             continue;
         int r = pins_seal(g->store, g->name, kind, err);
         if (r == 0 && kind == PIN_TOOL && g->server_lacks_prompts)
@@ -117,6 +121,7 @@ int descriptors_seal(struct guard *g, struct error *err)
         if (r < 0)
             return r;
         g->first_sight[kind] = false;
+        g->sealed[kind] = true;
     }
     return 0;
 }

@@ -23,6 +23,7 @@ struct guard {
     struct catalog catalogs[LISTED_KINDS];
     uint64_t generation;            /* of the store, when they were judged */
     bool first_sight[LISTED_KINDS]; /* pins were added, and are not sealed yet */
+    bool sealed[LISTED_KINDS];      /* by this session, since that generation */
     bool withholding[LISTED_KINDS];
 
     bool saw_legacy, saw_modern, saw_initialized;

@@ -40,11 +40,14 @@ static const char *cause_of(const struct hearing *h, enum pin_state state,
         const char *rule, *cause;
     } causes[] = {
         [PIN_FIRST_SIGHT] = { "descriptor.first_use", "the config says `first_use: hold`" },
-        [PIN_NEW] = { "descriptor.new", "it is new since the server was first used" },
+        [PIN_NEW] = { "descriptor.new", "it was not pinned when the server was first used" },
         [PIN_CHANGED] = { "descriptor.changed", "it has changed since it was pinned" },
         [PIN_REJECTED] = { "descriptor.rejected", "it was rejected in review" },
     };
-    if (state == PIN_FIRST_SIGHT && verdict == SCAN_BLOCK) {
+    /* What was withheld at first sight counts as new afterwards, but its cause is the same. */
+    if (state == PIN_NEW && !h->guard->pinfile && h->policy->hold_first_use)
+        state = PIN_FIRST_SIGHT;
+    if ((state == PIN_FIRST_SIGHT || state == PIN_NEW) && verdict == SCAN_BLOCK) {
         *ret_rule = "descriptor.blocked";
         return "the scan found signs of poisoning";
     }
