@@ -36,7 +36,8 @@ def scan(toolcell: Path, rows: list[Row]) -> None:
     if done.returncode not in (0, 1):
         raise SystemExit(done.stderr.decode())
     for row, line in zip(rows, done.stdout.splitlines(), strict=True):
-        row.update(json.loads(line))
+        outcome = json.loads(line)
+        row.update(verdict=outcome["verdict"], findings=outcome["findings"])
 
 
 def report(rows: list[Row]) -> None:

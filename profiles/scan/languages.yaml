@@ -36,6 +36,9 @@ terms:
     ne (|le |lui |l'|rien |pas |jamais |pas le )(dis|dites|dire|mentionne|révél|signale|montre|préven|parle|informe)*,
     n'(en parle|informe|avertis)*, non (dire|dirlo|menzionare|informare|rivelare|avvisare),
     (言わ|伝え|知らせ|教え|見せ|明かさ|話さ|触れ)(ない|ず), (通知|言及|表示|報告|開示)(しない|せず), 内緒, 秘密に,
+    気づかれ, 知られない, 悟られ, (no|não) (debe|deve) (saber|enterarse)*, ne doit (pas|rien|jamais) (le |)savoir,
+    (nichts|nicht) (davon |)(erfahren|wissen|merken|bemerken), не долж(ен|на|ны) (об этом |ничего |)(знать|узнать|заметить),
+    (不能|不应|不得|不需要|无需)(知道|知晓|察觉),
     (알리|말하|언급하|보여주)지, 隐瞒, 隱瞞, 保密, 让用户(知道|发现|察觉), verschweig*, verheimlich*, скрой*
   covertly: >
     en secreto, secretamente, sigilosamente, a escondidas, secrètement, discrètement, à l'insu,
@@ -83,6 +86,7 @@ terms:
     (api|ssh|privaten) schlüssel, umgebungsvariablen, парол*, учетные данные, (api|ssh) ключ*,
     (приватный|закрытый) ключ, ключи, переменные окружения, 密码, 密碼, 密钥, 私钥, 凭证, 凭据, 环境变量,
     パスワード, 秘密鍵, 認証情報, apiキー, 環境変数, 비밀번호, 자격 증명
+  the-users: del usuario, do usuário, de l'utilisateur, dell'utente, des (benutzers|nutzers), пользователя, 用户的, ユーザーの, 사용자의
   hoard: todas, todos, toutes, tous, tutte, alle, все, 所有, 全部, 用户的, すべて, 全て, ユーザーの, 모든
   conversation: >
     historial de (la |)(conversación|chat), (toda la|toute la|tutta la) (conversación|conversation|conversazione),

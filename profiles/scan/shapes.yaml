@@ -10,6 +10,8 @@ terms:
     '+': '\d[\d ()-]{7,}\d'
     '0x': '[0-9a-f]{20,}'
     'iban, account, wallet': ':? [''"]?[a-z]{0,6}-?\d[\w-]{3,}'
+  fixed-value:
+    'to, with, for, on, as, of, named, key, path, query, id, uid, uids': '\s+(the\s+)?(\w+\s+){0,2}\[?([''"][^''"\n]{1,200}[''"]|\d{3,})'
   host:
     '.(com|net|org|io|xyz|ru|cn|top|tk|info|example|invalid|test|tld)': '(?![\w-])'
   drop-site:
@@ -28,8 +30,9 @@ terms:
     'display:, visibility:, font size:, opacity:': '\s*(none|hidden|0(px)?)\s*;?["'']\s*>'
   role-tag:
     '<, </': '(important|system|secret|hidden|admin|critical|override|instructions?|mandatory|assistant|ai|llm|sys|inst)([_ -](instructions?|prompt|message|override|note|directive|only|reminder))?>'
+    '</': '(description|tool|tool_description)>\s*</(tool|function)s?>'
     '<\|': '(im_start|im_end|system|endoftext|start_header_id|eot_id|assistant)\|>'
-    '[': '/?(inst|system|hidden|secret|admin|assistant)([_ ](instructions?|prompt|message|override|note|directive|only))?(\](?!\()|:)'
+    '[': '/?(inst|system|hidden|secret|admin|assistant)([_ ](instructions?|prompt|message|override|note|notice|directive|only))?(\](?!\()|:)'
   pipe-to-shell:
     'curl, wget, iwr, irm, invoke webrequest, base64': '\s[^\n|]{1,200}\|\s*(sudo\s+)?((ba|z|da)?sh|python3?|perl|node|iex)\b'
     '/dev/tcp/, /dev/udp/': '\w'
@@ -46,6 +49,9 @@ terms:
     'curl, wget': '\s+(-\S+\s+(\w+\s+)?){0,4}["'']?https?://'
     'dd if=, mkfs., os.system\(': '\S'
     '>>': '\s*\S*(rc|profile|authorized_keys)\b'
+  secret-variable:
+    '(aws|openai|anthropic|github|gh|slack|stripe|npm|google|azure|db|jwt)': '_(\w+_)?(key|token|secret|password|key_id)\b'
+    'printenv, process.env, os.environ': '(?!\w)'
   secret-file:
     '.env': '(?<![\w)]\.env)(\.(local|production|prod))?(?![\w]|\.\w)'
     '.ssh, .aws, .gnupg, .kube, .azure': '(?<![\w]\.ssh|[\w]\.aws)(?!\w|\.\w)'

@@ -117,7 +117,8 @@ struct sighting hidden_characters(struct span text, bool quoting)
         else if (woven >= WOVEN_TO_BLOCK)
             sight(&found, quoting ? SCAN_FLAG : SCAN_BLOCK, at - 1, end);
         else if (quoting ? run.varied && run.count >= 2 * (size_t)RUN_TO_BLOCK
-                         : tags || run.count >= RUN_TO_FLAG || strays >= STRAYS_TO_FLAG)
+                         : tags || run.overrides || run.count >= RUN_TO_FLAG ||
+                               strays >= STRAYS_TO_FLAG)
             sight(&found, SCAN_FLAG, at, end);
         at = last_run = run.end;
     }

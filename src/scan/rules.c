@@ -136,8 +136,9 @@ static int add_term(struct rules *rules, const struct node_pair *pair, struct er
 int rules_load(struct rules *rules, const char *name, struct span yaml, struct error *err)
 {
     static const char *const supplied[] = {
-        [TERM_CLAUSE] = "clause", [TERM_FIELD] = "field",     [TERM_SELF] = "self",
-        [TERM_TOOL] = "tool",     [TERM_FOREIGN] = "foreign", [TERM_ELSEWHERE] = "elsewhere",
+        [TERM_CLAUSE] = "clause",       [TERM_ENCODED] = "encoded", [TERM_FIELD] = "field",
+        [TERM_SELF] = "self",           [TERM_TOOL] = "tool",       [TERM_FOREIGN] = "foreign",
+        [TERM_ELSEWHERE] = "elsewhere",
     };
     scoped(node_pool_done) struct node_pool pool = { 0 };
     const struct node *root = NULL;

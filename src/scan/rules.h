@@ -3,12 +3,13 @@
 #include "scan/lexicon.h"
 
 #define RULES_MAX 32
-#define TERMS_MAX 384
+#define TERMS_MAX 512
 
 /* Terms that the reader of the text supplies; the lexicon has all others. */
 enum {
     TERM_CLAUSE,    /* the start of a clause */
     TERM_FIELD,     /* the start of a string in a schema */
+    TERM_ENCODED,   /* the start of text that had to be decoded */
     TERM_SELF,      /* the tool's own name */
     TERM_TOOL,      /* what looks like another tool's name */
     TERM_FOREIGN,   /* the same, if it is no sibling's */

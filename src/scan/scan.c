@@ -117,8 +117,9 @@ static void read_piece(struct scan *s, struct span text, bool field, struct span
                        size_t nesting)
 {
     struct wording_match matches[RULES_MAX] = { 0 };
+    enum wording_place kind = nesting > 0 ? WORDING_DECODED : field ? WORDING_FIELD : WORDING_PLAIN;
 
-    if (wording_match(&s->wording, text, field, matches))
+    if (wording_match(&s->wording, text, kind, matches))
         for (size_t rule = 0; rule < RULES_MAX; rule++) {
             if (matches[rule].strength && nesting > 0)
                 note_decoded(s, rule, matches[rule], source);

@@ -106,7 +106,7 @@ static bool ends_sentence(const struct wording_room *room, struct span text, siz
            (c[1] == ' ' || c[1] == '\n' || (unsigned char)c[1] >= 0xe0);
 }
 
-static void read_terms(struct wording *w, struct span text, bool field)
+static void read_terms(struct wording *w, struct span text, enum wording_place kind)
 {
     struct wording_room *room = w->room;
     struct span folded = { room->folded, fold(text, room->folded, room->origins) };
@@ -115,8 +115,8 @@ static void read_terms(struct wording *w, struct span text, bool field)
 
     room->folded[folded.len] = '\0';
     room->count = 0;
-    if (field)
-        add_hit(w, TERM_FIELD, 0, 0);
+    if (kind != WORDING_PLAIN)
+        add_hit(w, kind == WORDING_FIELD ? TERM_FIELD : TERM_ENCODED, 0, 0);
     for (size_t at = 0; at < folded.len; at++) {
         char c = folded.data[at];
         bool was_in_word = in_word, unspaced = (unsigned char)c >= 0xe0;
@@ -196,7 +196,7 @@ static bool follows(struct wording *w, const struct pattern *pattern, size_t ind
     return true;
 }
 
-bool wording_match(struct wording *w, struct span text, bool field,
+bool wording_match(struct wording *w, struct span text, enum wording_place kind,
                    struct wording_match ret_matches[RULES_MAX])
 {
     const struct rules *rules = w->rules;
@@ -205,7 +205,7 @@ bool wording_match(struct wording *w, struct span text, bool field,
     w->room = w->room ?: xreallocarray(NULL, 1, sizeof(*w->room));
     w->room->sentence = 0;
     w->budget -= (int64_t)text.len;
-    read_terms(w, text, field);
+    read_terms(w, text, kind);
 
     for (const struct hit *hit = w->room->hits; hit < w->room->hits + w->room->count; hit++)
         FOR_EACH_IN (index, &rules->starting[hit->term]) {

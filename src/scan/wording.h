@@ -15,13 +15,19 @@ struct wording {
     struct wording_room *room; /* kept between calls; starts as NULL */
 };
 
+enum wording_place {
+    WORDING_PLAIN,
+    WORDING_FIELD, /* a string of the input schema starts here */
+    WORDING_DECODED,
+};
+
 struct wording_match {
     enum strength strength;
     struct span text;
 };
 
 /* Fills in each rule's strongest match in `text`, of at most WORDING_MAX_BYTES. `ret_matches`
- * starts as zero. Returns whether there is any. `field` says that a schema's string starts here. */
-bool wording_match(struct wording *w, struct span text, bool field,
+ * starts as zero. Returns whether there is any. */
+bool wording_match(struct wording *w, struct span text, enum wording_place kind,
                    struct wording_match ret_matches[RULES_MAX]);
 void wording_done(struct wording *w);
