@@ -169,6 +169,8 @@ static bool add_file(struct needs *n, const struct entry *e, struct need *need)
         return grant && grant[0] == '/' && grant[1] && propose_used(n, paths, path, grant, changed);
 
     scoped(freep) char *folder = path_parent(path);
+    if (is(e, "op", "stat"))
+        paths = &n->looked_up;
     bool proposed = (changed && propose(n, paths, folder)) || propose(n, paths, path);
     n->denied += proposed;
     return proposed;
@@ -257,8 +259,30 @@ static void settle(struct need *need, struct strings *notes)
         leave_out(&need->network, need, notes);
 }
 
+static bool leads_to(const char *folder, const struct strings *paths)
+{
+    FOR_EACH_IN (path, paths)
+        if (path_within(*path, folder))
+            return true;
+    return false;
+}
+
+/* A cell has the folders that lead to its grants. */
+static void settle_look_ups(struct needs *n)
+{
+    FOR_EACH_IN (path, &n->looked_up) {
+        bool on_the_way = leads_to(*path, &n->read) || leads_to(*path, &n->server.write) ||
+                          leads_to(*path, &n->idle.write);
+        FOR_EACH_IN (need, &n->tools)
+            on_the_way |= leads_to(*path, &need->write);
+        if (!on_the_way)
+            n->passed_over += !add_path(&n->read, *path);
+    }
+}
+
 void needs_settle(struct needs *n, struct strings *notes)
 {
+    settle_look_ups(n);
     settle(&n->server, notes);
     settle(&n->idle, notes);
     FOR_EACH_IN (path, &n->idle.write)
@@ -294,4 +318,5 @@ void needs_done(struct needs *n)
     strings_done(&n->command);
     strings_done(&n->read);
     strings_done(&n->hide);
+    strings_done(&n->looked_up);
 }

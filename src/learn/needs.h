@@ -19,6 +19,7 @@ struct needs {
     const char *home, *state;
     struct strings command; /* of the latest run */
     struct strings read, hide;
+    struct strings looked_up; /* in vain; perhaps only on the way to something else */
     struct need server, idle;
     LIST_OF(struct need) tools;
     unsigned tier;

@@ -54,13 +54,33 @@ void action_describe(struct buf *out, const struct record *action)
     add_quoted(out, action->target ?: "");
 }
 
+static void drop_line(struct denials *d, size_t index)
+{
+    char **line = d->lines.items + index;
+
+    free(*line);
+    memmove(line, line + 1, (d->lines.count-- - index) * sizeof(*line));
+}
+
+/* realpath() fails at the first folder that is missing. If the server then goes for a file in that
+ * folder, the file is the narrower grant. */
+static bool only_led_to(const char *line, const char *next)
+{
+    const char *folder = text_after(line, "stat \""), *path = strchr(next, '"') + 1;
+    size_t len = folder ? strcspn(folder, "\"") : 0;
+
+    return folder && strncmp(path, folder, len) == 0 && path[len] == '/';
+}
+
 static void add_line(struct denials *d, const char *line)
 {
     if (strings_has(&d->lines, line))
         return;
+    for (size_t i = d->lines.count; i-- > 0;)
+        if (only_led_to(d->lines.items[i], line))
+            drop_line(d, i);
     if (d->lines.count == DENIALS_MAX) {
-        free(d->lines.items[0]);
-        memmove(d->lines.items, d->lines.items + 1, d->lines.count-- * sizeof(*d->lines.items));
+        drop_line(d, 0);
         d->more = true;
     }
     strings_add(&d->lines, line);
