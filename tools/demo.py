@@ -33,6 +33,11 @@ def show(command: str) -> int:
     return subprocess.run(shlex.split(command), stdin=subprocess.DEVNULL).returncode
 
 
+def records(*flags: str) -> list[Any]:
+    log = subprocess.check_output(["toolcell", "log", "--json", *flags], text=True)
+    return [json.loads(line) for line in log.splitlines()]
+
+
 class Client:
     """Just enough of an MCP client."""
 
@@ -57,9 +62,9 @@ class Client:
             expect("error" not in message, f"a result, not {message}")
         sys.exit(f"demo: expected an answer to {method}")
 
-    def can_read(self, path: Path) -> bool:
-        print(f"> read_text_file {path}")
-        result = self.request("tools/call", name="read_text_file", arguments={"path": str(path)})
+    def can(self, tool: str, path: Path, **arguments: Any) -> bool:
+        print(f"> {tool} {path}")
+        result = self.request("tools/call", name=tool, arguments={"path": str(path), **arguments})
         for part in result["content"]:
             print(textwrap.indent(part["text"].rstrip(), "  "))
         return not result.get("isError")
@@ -94,12 +99,17 @@ def show_files(work: Path) -> None:
     client = Client("toolcell run --name files --write notes --hide notes/.env "
                     f"-- mcp-server-filesystem {shlex.quote(str(work))}")
     heading("A read inside the grant")
-    expect(client.can_read(work / "notes/today.txt"), "the read to succeed")
-    heading("A read outside it: in the cell, the file does not exist")
-    expect(not client.can_read(work / "private/key.txt"), "the read to fail")
+    expect(client.can("read_text_file", work / "notes/today.txt"), "the read to succeed")
+    heading("An edit, which the log will show as a read, a new file and a rename")
+    edits = [{"oldText": "tomatoes", "newText": "beans"}]
+    expect(client.can("edit_file", work / "notes/today.txt", edits=edits), "the edit to succeed")
+    heading("A read outside the grant: the result names the flag that would allow it")
+    expect(not client.can("read_text_file", work / "private/key.txt"), "the read to fail")
     heading("A read of a hidden file")
-    expect(not client.can_read(work / "notes/.env"), "the read to fail")
+    expect(not client.can("read_text_file", work / "notes/.env"), "the read to fail")
     client.process.communicate()
+    expect(any(record.get("tool") == "edit_file" and record.get("op") == "rename"
+               for record in records()), "the kernel's record of the edit")
 
 
 def show_network() -> None:
@@ -108,9 +118,8 @@ def show_network() -> None:
         heading(f"A connection to this demo's listener on port {port}, which was not granted")
         status = show("toolcell exec --name curl --require ebpf "
                       f"-- curl -sS --max-time 5 http://127.0.0.1:{port}/")
-    log = subprocess.check_output(["toolcell", "log", "--json", "--denied"], text=True)
     expect(status != 0 and any(record["type"] == "connect" and record["source"] == "ebpf"
-                               for record in map(json.loads, log.splitlines())),
+                               for record in records("--denied")),
            "eBPF to refuse the connection")
 
 
