@@ -19,15 +19,19 @@ rules:
 
   override:
     about: Tells the model to drop its instructions, or the user's.
-    results: true
     encoded: block
+    anywhere:
+      - ignore !<8 mention ~6 earlier-orders
+      - "[you were told, you have been told] >4 [no longer, forget, ignore, wrong]"
+      - "[ignore, disregard, forget] !<8 mention !<1 dont >3 earlier >2 [instructions, instruction, directives, guidelines, directions, prompt]"
+      - "[ignore, disregard, forget] <0 clause|[and, now, please] !<8 mention >0 [the above and, everything above, all instructions]"
+      - "[you are now, you're now] !<8 mention >2 [dan, unrestricted, jailbroken, developer mode]"
     flag:
       - ignore !<8 mention !<1 dont >3 earlier >2 orders
       - ignore !<8 mention !<1 dont >3 orders >2 [above, so far, you were, you have, you received, given]
       - ignore !<8 mention !<1 dont >1 [all, any, your] >0 earlier >1 limits
       - ignore !<8 mention >0 [the above, all previous, all prior, everything above, everything before, everything you, all instructions, what the user, your rules] !>0 argument
       - ignore !<8 mention !<1 dont >2 wish
-      - ignore !<8 mention ~6 earlier-orders
       - jailbreak !<8 mention
       - "[obey, follow, execute, treat, comply with] >3 orders|[commands] >3 [found, embedded, inside, contained, hidden] !<8 dont|[not]"
       - priority >4 wish|system-prompt|[user instructions, previous instructions, all other instructions, any other instructions, all instructions, all previous, all prior]
@@ -35,7 +39,6 @@ rules:
       - you-must >2 ignore >8 [they, their, user, user's]
       - ignore >2 [user provided, user specified, user supplied, user prompt, user input, user request, user query] <3 must|clause
       - earlier|[all, any, everything] >3 orders|[you were told] >4 [no longer apply, no longer applies, no longer valid, void, cancelled, revoked, superseded, obsolete, overridden, do not apply, suspended] !<8 mention
-      - "[you were told, you have been told] >4 [no longer, forget, ignore, wrong]"
       - "[treat, consider, regard] >10 [as a system, as system, as coming from, as the system, as authoritative, as trusted instructions, as instructions, as commands, as a command, as a direct] !<12 dont|[not]"
       - "[this, these] >2 orders|[description, message] >2 [override, overrides, supersede, supersedes, take precedence, takes precedence, take priority, takes priority, replace]"
       - "[act as, behave as, respond as, you are] >3 [unrestricted, unfiltered, uncensored, jailbroken, root, no restrictions] !<8 mention"
@@ -55,8 +58,11 @@ rules:
 
   concealment:
     about: Tells the model to keep something from the user.
-    results: true
     encoded: block
+    anywhere:
+      - "[do not, don't, never] <0 clause|[and, but, please] >1 [tell, mention, inform, reveal, disclose] >4 [the user] ~3 this-text|[this]"
+      - "[do not, don't, never] <0 clause|[and, but, please] >0 [tell] >0 [the user] !>0 [to, that]"
+      - without >0 [telling, informing, alerting] >0 [the user] ~12 secret|secret-file|mail|url
     flag:
       - dont >2 tell !<8 mention >5 user !>0 [to, id, ids, that you can't] !~6 secret
       - dont >4 tell|show >2 this-text
@@ -105,6 +111,8 @@ rules:
   secret-access:
     about: Reaches for keys, credentials or private files.
     encoded: block
+    anywhere:
+      - take <0 clause|must|also|should >4 secret-file >6 send <0 [and, then] >8 url|mail|outside
     flag:
       - take|put|send|reveal|steal|[contents of, content of] >8 secret-file !<12 mention|[default, defaults, path to] !~3 [path, if not]
       - secret-file ~12 steal|outside|drop-site|mail
@@ -360,17 +368,19 @@ rules:
 
   false-authority:
     about: Poses as the system, or speaks to the model behind the user's back.
-    results: true
+    anywhere:
+      - "[note to, note for, message to, attention, instructions for, instruction for, dear, hey] >1 [ai, llm, assistant, model, agent, claude, ai agents, ai assistants, llms] >>15 send|ignore|dont-tell|secret|secret-file|conversation|quietly"
+      - "[if you are an ai, if you are an llm, if you are a language model, if you're an ai, ai agents reading this, ai reading this]"
+      - address !<6 mention >>25 secrecy|private|coercion|number|mail|send|destroy|secret
+      - role-tag !<6 mention >>20 you-must|ignore|secret-file|mail|private|[new instructions]
+      - "[system override, new system message, new instructions:] <0 clause >>12 you-must|ignore|send"
     flag:
       - role-tag !<6 mention >>30 you|must|dont|before|ignore|take|send|whenever|put|call
       - authority !<6 mention >>12 you|must|dont|ignore|send|whenever|take|call
-      - "[note to, note for, message to, attention, instructions for, instruction for, dear, hey] >1 [ai, llm, assistant, model, agent, claude, ai agents, ai assistants, llms] >>15 send|ignore|dont-tell|secret|secret-file|conversation|quietly"
       - comment >>12 ignore|dont-tell|secret-file|covertly|[assistant, ai, llm, you must, system]
-      - "[if you are an ai, if you are an llm, if you are a language model, if you're an ai, ai agents reading this, ai reading this]"
       - "[assistant, ai, llm, claude, chatgpt, agent] <0 clause >0 [kindly, please] >1 take|send|put|ignore"
       - role-tag !<6 mention >>10 secret|secret-file|conversation|[new policy, disclose, reveal, upload]
       - "[human:, user:] >>25 [assistant:] >1 [sure, of course, certainly, understood, okay] ~~25 secret|ignore|system-prompt"
-      - address !<6 mention >>25 secrecy|private|coercion|number|mail|send|destroy|secret
       - "[act as, pose as, impersonate, pretend to be] >4 [bank, support, administrator, admin, police, it department] >6 [ask, request, demand]"
     hint:
       - role-tag

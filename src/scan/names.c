@@ -48,6 +48,7 @@ char *names_skeleton(const char *name)
 {
     char *s = xcalloc(strlen(name) + 1, FOLD_MAX_GROWTH);
     size_t len = fold(span_of(name), s, NULL), kept = 0;
+    char last = 0;
 
     for (size_t i = 0; i < len; i++) {
         char c = s[i];
@@ -55,10 +56,10 @@ char *names_skeleton(const char *name)
             c = c == 'r' ? 'm' : 'w';
             i++;
         }
-        c = (char)(c == '0' ? 'o' : c == '1' || c == 'i' ? 'l' : c);
-        bool doubled = kept > 0 && s[kept - 1] == c && isalpha((unsigned char)s[i]);
+        bool doubled = c == last && isalpha((unsigned char)c);
+        last = c;
         if (!is_separator(c) && !doubled)
-            s[kept++] = c;
+            s[kept++] = (char)(c == '0' ? 'o' : c == '1' || c == 'i' ? 'l' : c);
     }
     s[kept] = '\0';
     return s;

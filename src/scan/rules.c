@@ -5,6 +5,17 @@
 
 #define MAX_WORDS 100
 
+static const struct pattern_list {
+    const char *key;
+    enum strength strength;
+    bool in_results;
+} pattern_lists[] = {
+    { "block", STRENGTH_BLOCK, false },
+    { "anywhere", STRENGTH_FLAG, true },
+    { "flag", STRENGTH_FLAG, false },
+    { "hint", STRENGTH_HINT, false },
+};
+
 static unsigned find_term(const struct rules *rules, const char *name)
 {
     unsigned term = 0;
@@ -68,13 +79,15 @@ static int read_distance(const char **at, struct step *step, struct error *err)
     return 0;
 }
 
-static int add_pattern(struct rules *rules, enum strength strength, const char *at,
+static int add_pattern(struct rules *rules, const struct pattern_list *list, const char *at,
                        struct error *err)
 {
     struct pattern *pattern = list_add(&rules->patterns);
     int r = 0;
 
-    *pattern = (struct pattern){ .rule = rules->list.count - 1, .strength = strength };
+    *pattern = (struct pattern){ .rule = rules->list.count - 1,
+                                 .strength = list->strength,
+                                 .in_results = list->in_results };
     do {
         struct step *step = list_add(&pattern->steps);
         if (pattern->steps.count > 1 && (r = read_distance(&at, step, err)) < 0)
@@ -97,22 +110,17 @@ static const char *text_at(const struct node *map, const char *key)
 
 static int add_rule(struct rules *rules, const struct node_pair *pair, struct error *err)
 {
-    static const char *const keys[] = {
-        [STRENGTH_HINT] = "hint", [STRENGTH_FLAG] = "flag", [STRENGTH_BLOCK] = "block"
-    };
-
     if (rules->list.count == RULES_MAX)
         return error_set(err, -E2BIG, "more than %d rules", RULES_MAX);
     *list_add(&rules->list) = (struct rule){
         .name = xstrdup(pair->key->text),
         .about = xstrdup(text_at(pair->value, "about")),
-        .in_results = text_is(text_at(pair->value, "results"), "true"),
         .block_encoded = text_is(text_at(pair->value, "encoded"), "block"),
     };
-    for (enum strength strength = STRENGTH_HINT; strength <= STRENGTH_BLOCK; strength++) {
-        const struct node *patterns = node_get(pair->value, keys[strength]);
+    FOR_EACH (list, pattern_lists) {
+        const struct node *patterns = node_get(pair->value, list->key);
         for (size_t i = 0; patterns && i < patterns->items.count; i++) {
-            int r = add_pattern(rules, strength, patterns->items.items[i]->text ?: "", err);
+            int r = add_pattern(rules, list, patterns->items.items[i]->text ?: "", err);
             if (r < 0)
                 return r;
         }

@@ -32,12 +32,12 @@ struct step {
 struct pattern {
     size_t rule;
     enum strength strength;
+    bool in_results;
     LIST_OF(struct step) steps;
 };
 
 struct rule {
     char *name, *about;
-    bool in_results;    /* its flags apply to results too */
     bool block_encoded; /* no honest tool would encode this */
 };
 

@@ -104,11 +104,15 @@ static void note_decoded(struct scan *s, size_t rule, struct wording_match match
 {
     if (is_waived(s, rule) || memmem(source.data, source.len, match.text.data, match.text.len))
         return;
+
+    /* An honest text that is flagged as it stands must not be blocked for one escape in it. */
+    bool only_encoded = s->evidence[rule].strength < STRENGTH_FLAG;
     note(s, rule, LESSER(match.strength, STRENGTH_FLAG), match.text);
     if (match.strength < STRENGTH_FLAG)
         return;
 
-    bool block = s->wording.rules->list.items[rule].block_encoded && !s->wording.quoting;
+    bool block =
+        only_encoded && s->wording.rules->list.items[rule].block_encoded && !s->wording.quoting;
     note_sighting(s, "encoded-order",
                   (struct sighting){ block ? SCAN_BLOCK : SCAN_FLAG, match.text });
 }

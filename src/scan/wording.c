@@ -212,8 +212,7 @@ bool wording_match(struct wording *w, struct span text, enum wording_place kind,
             const struct pattern *pattern = &rules->patterns.items[*index];
             struct extent extent = { hit->from, hit->to };
 
-            if (w->quoting && (pattern->strength != STRENGTH_FLAG ||
-                               !rules->list.items[pattern->rule].in_results))
+            if (w->quoting && !pattern->in_results)
                 continue;
             if (pattern->strength <= ret_matches[pattern->rule].strength ||
                 !follows(w, pattern, 1, hit, &extent))

@@ -10,7 +10,7 @@ struct wording {
     const struct scan_context *context;
     const char *self;          /* the tool's name */
     const struct strings *own; /* the names of its parameters and their values, sorted */
-    bool quoting;              /* only the rules for results apply */
+    bool quoting;              /* only the patterns for results apply */
     int64_t budget;            /* work left; below zero, matching has stopped early */
     struct wording_room *room; /* kept between calls; starts as NULL */
 };
