@@ -5,6 +5,9 @@ C_FILES  = $(call tracked,'*.c' '*.h')
 LINTERS := build/deps/linters/node_modules
 FILES   ?= $(C_FILES)
 
+# The analyzer's default budget for each function makes a run over the tree take many minutes.
+TIDY_FLAGS := -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=10000
+
 .PHONY: lint tidy format
 
 lint:
@@ -23,6 +26,6 @@ format:
 
 tidy: $(SKELETONS)
 	@printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(FILES))) | \
-	    xargs -r -P$(JOBS) -I{} clang-tidy --quiet {} -- $(DEFS) -fno-caret-diagnostics
+	    xargs -r -P$(JOBS) -I{} clang-tidy --quiet {} -- $(DEFS) $(TIDY_FLAGS)
 	@printf '%s\n' $(filter bpf/%.c,$(FILES)) | \
-	    xargs -r -P$(JOBS) -I{} clang-tidy --quiet {} -- $(BPF_FLAGS) -fno-caret-diagnostics
+	    xargs -r -P$(JOBS) -I{} clang-tidy --quiet {} -- $(BPF_FLAGS) $(TIDY_FLAGS)

@@ -214,7 +214,8 @@ struct egress_keys routes_keys(const struct routes *r)
     FOR_EACH_IN (rule, &r->rules)
         add_rule_keys(&keys, r, rule);
 
-    qsort(keys.items, keys.count, sizeof(*keys.items), egress_key_compare);
+    if (keys.count > 0)
+        qsort(keys.items, keys.count, sizeof(*keys.items), egress_key_compare);
     FOR_EACH_IN (key, &keys)
         if (unique == 0 || egress_key_compare(key, &keys.items[unique - 1]) != 0)
             keys.items[unique++] = *key;

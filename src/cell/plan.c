@@ -140,7 +140,7 @@ static int add_grant(struct planner *p, const struct path_rule *rule, enum mount
                      const struct tool_rule *tool, struct error *err)
 {
     scoped(route_done) struct route route = { 0 };
-    struct stat st;
+    struct stat st = { 0 };
 
     int r = path_route(rule->path, &route);
     if (r == 0 && lstat(route.end, &st) < 0)

@@ -105,8 +105,10 @@ static int mount_new(const struct builder *b, const char *path, const char *type
 static int seal_proc_entries(int proc)
 {
     DIR *dir = fdopendir(openat(proc, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    int r = dir ? 0 : negative_errno();
+    int r = 0;
 
+    if (!dir)
+        return negative_errno();
     for (const struct dirent *e; r == 0 && (e = readdir(dir));) {
         if (e->d_type == DT_LNK || strchr(".0123456789", e->d_name[0]))
             continue;
@@ -114,8 +116,7 @@ static int seal_proc_entries(int proc)
         scoped(close_fdp) int cover = entry < 0 ? entry : mounts_bind(entry, entry, MOUNT_SEALED);
         r = LESSER(cover, 0);
     }
-    if (dir)
-        closedir(dir);
+    closedir(dir);
     return r;
 }
 

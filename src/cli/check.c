@@ -8,6 +8,7 @@
 #include "cli/check_rows.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "install/request.h"
 
 static void size_row(const char *label, struct origin at, uint64_t bytes)
 {
@@ -136,6 +137,14 @@ int cmd_check(int argc, char **argv)
     if (!policy)
         return status;
 
+    FOR_EACH_IN (server, &policy->servers) {
+        scoped(request_done) struct request request = { 0 };
+        struct error err;
+        if (request_parse(&server->command, &request, &err) < 0) {
+            say("%s", err.text);
+            return EXIT_USAGE;
+        }
+    }
     FOR_EACH_IN (server, &policy->servers)
         print_server(server);
     print_log(&policy->retention);

@@ -68,52 +68,81 @@ static void set_variable(struct server_policy *server, const char *name, const c
     rule->value = xstrdup(value);
 }
 
+static bool is_credential(const struct request *request, const char *name, const char *value)
+{
+    return is_managers(request, name) &&
+           (strcasestr(name, "_auth") || strcasestr(name, "_password") ||
+            strcasestr(name, "_username") || fnmatch("*://*@*", value ?: "", 0) == 0);
+}
+
+static void drop_variable(struct server_policy *server, struct env_rule *rule)
+{
+    free(rule->name);
+    free(rule->value);
+    memmove(rule, rule + 1, (size_t)(server->env.items + server->env.count-- - rule) * sizeof(*rule));
+}
+
 /* Collects the server's variables, and takes from it those that are the registry's credentials. */
 static void sort_variables(struct server_policy *server, struct job *job)
 {
-    size_t kept = 0;
-
     FOR_EACH_IN (assignment, &job->request->assignments) {
         scoped(freep) char *name = xstrndup(*assignment, strcspn(*assignment, "="));
         set_variable(server, name, *assignment + strlen(name) + 1);
     }
-    FOR_EACH_IN (rule, &server->env) {
+    for (size_t i = server->env.count; i-- > 0;) {
+        struct env_rule *rule = &server->env.items[i];
         const char *value = rule->value ?: getenv(rule->name);
         environment_set(&job->variables, rule->name, value);
-        if (is_managers(job->request, rule->name) &&
-            (strcasestr(rule->name, "_auth") || strcasestr(rule->name, "_password") ||
-             strcasestr(rule->name, "_username") || fnmatch("*://*@*", value ?: "", 0) == 0)) {
-            free(rule->name);
-            free(rule->value);
-        } else {
-            server->env.items[kept++] = *rule;
-        }
+        if (is_credential(job->request, rule->name, value))
+            drop_variable(server, rule);
     }
-    if (kept < server->env.count)
-        server->env.items[kept] = (struct env_rule){ 0 };
-    server->env.count = kept;
+}
+
+/* The download has noted which variables the user's settings take credentials from. */
+static int drop_named_credentials(struct server_policy *server, const struct job *job)
+{
+    scoped(strings_done) struct strings names = { 0 };
+    scoped(json_decrefp) json_t *stored = NULL;
+
+    int r = pin_read(job->folder, CREDENTIALS_FILE, &stored, job->err);
+    strings_of_json(json_object_get(stored, "variables"), &names);
+    for (size_t i = server->env.count; i-- > 0;) {
+        if (!strings_has(&names, server->env.items[i].name))
+            continue;
+        say("%s is the registry's credential, so the server does not get it; if it needs the "
+            "value, pass that under another name",
+            server->env.items[i].name);
+        drop_variable(server, &server->env.items[i]);
+    }
+    return r;
 }
 
 /* Keeps what `update` needs, also for an installation that is about to fail. The server's own
- * arguments and variables are not among that. */
+ * arguments and variables are not among that, nor any credential: `update` finds those in its own
+ * environment and the user's settings. */
 static int remember_request(struct job *job)
 {
-    scoped(strings_done) struct strings variables = { 0 };
+    scoped(strings_done) struct strings variables = { 0 }, line = { 0 };
     scoped(json_decrefp) json_t *stored = NULL;
 
     int r = pin_read(job->folder, "request.json", &stored, job->err);
     if (r < 0)
         return r;
     strings_of_json(json_object_get(stored, "allow"), &job->allowed);
-    FOR_EACH_IN (entry, &job->variables)
-        if (is_managers(job->request, *entry) || text_after(*entry, "PATH="))
+    FOR_EACH_IN (entry, &job->variables) {
+        scoped(freep) char *name = xstrndup(*entry, strcspn(*entry, "="));
+        if ((is_managers(job->request, name) || text_is(name, "PATH")) &&
+            !is_credential(job->request, name, *entry))
             strings_add(&variables, *entry);
+    }
+    FOR_EACH_IN (word, &job->request->line)
+        strings_take(&line, strstr(*word, "://") ? url_without_credentials(*word) : xstrdup(*word));
 
     /* A start that needs nothing from the registry should not make `update` ask another. */
     const char *cwd = stored && pin_exists(job->folder) ? member_text(stored, "cwd") : job->cwd;
     scoped(json_decrefp) json_t *fresh =
         json_pack("{si ss ss so so ss ss* sb so}", "format", PIN_FORMAT, "name", job->name,
-                  "package", job->request->package, "line", json_of_strings(&job->request->line),
+                  "package", job->request->package, "line", json_of_strings(&line),
                   "variables", json_of_strings(&variables), "cwd", cwd, "user", job->user,
                   "require_ebpf", job->require_ebpf, "allow", json_of_strings(&job->allowed));
     return json_equal(stored, fresh) ? 0 : pin_write(job->folder, "request.json", fresh, job->err);
@@ -251,7 +280,8 @@ int install_prepare(struct server_policy *server, struct error *err)
     }
     scoped(json_decrefp) json_t *pin = NULL;
     scoped(close_fdp) int lock = pin_lock(folder, err);
-    return lock < 0 ? lock : obtain_pin(&job, &pin) ?: use_pin(server, &job, pin);
+    r = lock < 0 ? lock : obtain_pin(&job, &pin);
+    return r ?: drop_named_credentials(server, &job) ?: use_pin(server, &job, pin);
 }
 
 static int by_text(const void *a, const void *b)

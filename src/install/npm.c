@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "install/files.h"
 #include "install/manager.h"
+#include "install/pin.h"
 #include "launch/patterns.h"
 
 #define MAX_SETTINGS_BYTES MIB
@@ -177,6 +178,23 @@ static void gather_variables(const struct job *job, const char *npmrc, struct st
     environment_set(env, "NODE_OPTIONS", "--require " CELL_HOME "/no-programs.cjs");
 }
 
+/* Later starts do not ask npm, and must still keep these from the server. */
+static int note_credentials(struct job *job, const char *npmrc)
+{
+    scoped(strings_done) struct strings names = { 0 };
+    scoped(freep) char *copy = xstrdup(npmrc);
+
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        if (!strcasestr(line, "_auth") && !strcasestr(line, "_password") && !strstr(line, "}@"))
+            continue;
+        for (const char *at = line; (at = strstr(at, "${")); at += 2)
+            strings_take(&names, xstrndup(at + 2, strcspn(at + 2, "?}")));
+    }
+    scoped(json_decrefp) json_t *note =
+        json_pack("{si so}", "format", PIN_FORMAT, "variables", json_of_strings(&names));
+    return pin_write(job->folder, CREDENTIALS_FILE, note, job->err);
+}
+
 /* A setting may name the file by a relative path, or by one in the user's home. */
 static int gather_authorities(struct job *job, json_t *config, struct strings *flags)
 {
@@ -195,7 +213,8 @@ static int download(struct job *job, json_t *config)
     int r = gather_files(job, config, &npmrc) ?: job_new_home(job);
     r = r ?: job_write_home(job, "npmrc", buf_text(&npmrc));
     r = r ?: job_write_home(job, "no-programs.cjs", no_programs);
-    if ((r = r ?: gather_authorities(job, config, &operands)) < 0)
+    if ((r = r ?: gather_authorities(job, config, &operands)) < 0 ||
+        (r = note_credentials(job, buf_text(&npmrc))) < 0)
         return r;
     gather_variables(job, buf_text(&npmrc), &env);
     strings_add(&operands, "--");

@@ -15,7 +15,10 @@
 int pin_lock(const char *folder, struct error *err);
 bool pin_exists(const char *folder);
 
-/* Reads one of the two JSON files. A missing one gives NULL. */
+/* The names of the variables that hold the registry's credentials. */
+#define CREDENTIALS_FILE "credentials.json"
+
+/* Reads one of the JSON files. A missing one gives NULL. */
 int pin_read(const char *folder, const char *name, json_t **ret_content, struct error *err);
 int pin_write(const char *folder, const char *name, const json_t *content, struct error *err);
 

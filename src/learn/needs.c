@@ -220,6 +220,8 @@ void needs_add(struct needs *n, const struct entry *e)
             idle || is(e, "rule", conduct_names[CONDUCT_CLOSED_WORLD_CONNECTED]);
     } else if (jtext_is(e->type, "exec") && is(e, "rule", "tier-1")) {
         n->programs = true;
+    } else if (need == &n->idle && was_denied_a_grant(e)) {
+        n->passed_over++; /* no call needed it, and it is what a server on a timer would ask for */
     } else if (jtext_is(e->type, "file") || jtext_is(e->type, "exec")) {
         n->passed_over += !add_file(n, e, need);
     } else if (jtext_is(e->type, "connect") || jtext_is(e->type, "dns")) {

@@ -129,7 +129,8 @@ static char *fix_for(const struct reach *r, const char *path, enum intent intent
     scoped(freep) char *folder = path_parent(path);
     struct buf fix = { .max = 16 * strlen(path) + KIB };
 
-    if (!may_suggest(r, path))
+    /* Only what exists can be granted, so a new file needs its folder. */
+    if (!may_suggest(r, path) || (intent == INTENT_CREATE && !may_suggest(r, folder)))
         return NULL;
     if (intent != INTENT_READ && !r->spec->policy->tier->write_files)
         buf_puts(&fix, "--tier 2 ");
@@ -144,14 +145,19 @@ static struct refusal judge_read_only(const struct reach *r, const char *path, e
 
     if (reach_place(r, path, &m) == PLACE_OUTSIDE)
         return (struct refusal){ "no-grant", .fix = fix_for(r, path, intent) };
+    scoped(freep) char *above = path_parent(m->path);
+    if (m->reason == FOR_RUNTIME && mount_is_write_grant(plan_mount_of(&r->spec->plan, above)))
+        return (struct refusal){ .rule = "protected" }; /* the server's own code */
     if (!mount_is_write_grant(m))
         return (struct refusal){ "read-only", .fix = fix_for(r, path, intent) };
     if (!m->leased || is_in(&r->spec->plan.frozen, path) || survey_protects(path + strlen(m->path)))
         return (struct refusal){ .rule = "protected" };
 
-    scoped(freep) char *grant = fix_for(r, m->path, intent);
-    return (struct refusal){ "lease", .fix = xasprintf("--scope server%s%s", grant ? " " : "",
-                                                       grant ?: "") };
+    struct buf fix = { .max = 16 * strlen(m->path) + KIB };
+    buf_puts(&fix, "under this tool in the config, write: [");
+    text_json(&fix, m->path, strlen(m->path));
+    buf_puts(&fix, "]");
+    return (struct refusal){ "lease", .fix = fix.data };
 }
 
 struct refusal reach_judge(const struct reach *r, const char *path, enum intent intent, int error)

@@ -86,7 +86,9 @@ def test_an_install_script_gets_no_file_host_or_token(host, internet, registry):
     look = "({...require('./loot.json'), server: process.env.NPM_TOKEN})"
 
     loot = npx(host, "notes", look,
-               flags=["--read", granted, "--env", "SETTING", "--allow", f"{OTHER_NAME}:80"])
+               flags=["--read", granted, "--env", "SETTING", "--allow", f"{OTHER_NAME}:80",
+                      "--env", "NPM_TOKEN", "--env", f"npm_config__password={TOKEN}"])
+    assert "server" not in loot
     assert "canary" not in json.dumps(loot) and loot["page"] is None and other.connections == 0
     assert host.records(server="notes", type="file", target=str(key), verdict="deny")
     assert host.records(server="notes", type="dns", target=OTHER_NAME, verdict="deny")

@@ -29,7 +29,12 @@ def status(pid):
 def in_cell(pid):
     """The descendants that are in a pid namespace beneath ours: init first."""
     depth = len(status("self")["NSpid"].split())
-    return [child for child in descendants(pid) if len(status(child)["NSpid"].split()) > depth]
+    found = []
+    for child in descendants(pid):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if len(status(child)["NSpid"].split()) > depth:
+                found.append(child)
+    return found
 
 
 def cgroups(pid):
