@@ -92,6 +92,20 @@ static int withhold(struct hearing *h, const struct descriptor *d, enum pin_stat
     return 0;
 }
 
+/* A waiver names one tool and one rule. If that is what has kept the tool from ever being pinned,
+ * the user has asked for it. */
+static bool is_released_by_waiver(const struct hearing *h, const struct sighting *seen)
+{
+    const struct tool_rule *rule =
+        seen->kind == PIN_TOOL ? policy_tool(h->policy, seen->name) : NULL;
+    scoped(scan_result_done) struct scan_result unwaived = { 0 };
+
+    if (!rule || rule->waive.count == 0 || h->guard->pinfile || h->policy->hold_first_use)
+        return false;
+    scan_descriptor(seen->text, &(struct scan_context){ .siblings = seen->siblings }, &unwaived);
+    return unwaived.verdict == SCAN_BLOCK;
+}
+
 int pinning_judge(struct hearing *h, const struct sighting *seen, struct standing *ret_standing,
                   struct error *err)
 {
@@ -114,6 +128,11 @@ int pinning_judge(struct hearing *h, const struct sighting *seen, struct standin
     enum scan_verdict verdict = scan(h, seen, &findings);
     if (state == PIN_FIRST_SIGHT && seen->kind < LISTED_KINDS)
         g->first_sight[seen->kind] = true;
+    if (state == PIN_NEW && verdict != SCAN_BLOCK && is_released_by_waiver(h, seen)) {
+        guard_remark(h, "descriptor.waived", d.name,
+                     "pinned the tool '%.128s', since the config waives what blocked it", d.name);
+        return pins_add_waived(g->store, g->name, &d, err);
+    }
     if (state != PIN_FIRST_SIGHT || verdict == SCAN_BLOCK || h->policy->hold_first_use)
         return withhold(h, &d, state, verdict, buf_text(&findings), ret_standing, err);
 

@@ -79,7 +79,8 @@ static void drop_variable(struct server_policy *server, struct env_rule *rule)
 {
     free(rule->name);
     free(rule->value);
-    memmove(rule, rule + 1, (size_t)(server->env.items + server->env.count-- - rule) * sizeof(*rule));
+    memmove(rule, rule + 1,
+            (size_t)(server->env.items + server->env.count-- - rule) * sizeof(*rule));
 }
 
 /* Collects the server's variables, and takes from it those that are the registry's credentials. */
@@ -142,9 +143,9 @@ static int remember_request(struct job *job)
     const char *cwd = stored && pin_exists(job->folder) ? member_text(stored, "cwd") : job->cwd;
     scoped(json_decrefp) json_t *fresh =
         json_pack("{si ss ss so so ss ss* sb so}", "format", PIN_FORMAT, "name", job->name,
-                  "package", job->request->package, "line", json_of_strings(&line),
-                  "variables", json_of_strings(&variables), "cwd", cwd, "user", job->user,
-                  "require_ebpf", job->require_ebpf, "allow", json_of_strings(&job->allowed));
+                  "package", job->request->package, "line", json_of_strings(&line), "variables",
+                  json_of_strings(&variables), "cwd", cwd, "user", job->user, "require_ebpf",
+                  job->require_ebpf, "allow", json_of_strings(&job->allowed));
     return json_equal(stored, fresh) ? 0 : pin_write(job->folder, "request.json", fresh, job->err);
 }
 

@@ -109,6 +109,7 @@ struct phase {
     const char *const *words;
     const struct strings *operands, *env; /* either may be NULL */
     bool offline;
+    bool quiet; /* it runs no code of the package's, so its thousands of files go unrecorded */
 };
 
 /* Runs a command in a cell that has the job's tree and home, and nothing of the server's.

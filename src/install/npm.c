@@ -240,7 +240,7 @@ static int download(struct job *job, json_t *config)
                                   "--fetch-retries=1",
                                   "--fetch-retry-mintimeout=1000",
                                   NULL };
-    return phase_run(job, &(struct phase){ "the download", words, &operands, &env, false });
+    return phase_run(job, &(struct phase){ "the download", words, &operands, &env, .quiet = true });
 }
 
 /* The innermost package that was fetched by itself and holds `path`, with the length of its folder.

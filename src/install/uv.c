@@ -256,7 +256,7 @@ static int pip_install(struct job *job, const char *doing, const struct strings 
         strings_add(&operands, *flag);
     FOR_EACH_IN (spec, &job->request->specs)
         strings_add(&operands, *spec);
-    return phase_run(job, &(struct phase){ doing, words, &operands, env, false });
+    return phase_run(job, &(struct phase){ doing, words, &operands, .env = env });
 }
 
 static int install_wheels(struct job *job, struct sources *sources)
@@ -354,7 +354,8 @@ static int compile(struct job *job)
         NULL
     };
     return job_new_home(job)
-               ?: phase_run(job, &(struct phase){ "the compiling", words, .offline = true });
+               ?: phase_run(job, &(struct phase){ "the compiling", words, .offline = true,
+                                                  .quiet = true });
 }
 
 static int install(struct job *job)

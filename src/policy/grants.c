@@ -91,6 +91,38 @@ static int check_hidden(struct loader *l, const struct path_rule *rule)
     return 0;
 }
 
+static bool any_holds(const struct path_rules *grants, const char *path)
+{
+    FOR_EACH_IN (grant, grants) {
+        scoped(route_done) struct route route = { 0 };
+        if (path_within(path, grant->path) ||
+            (path_route(grant->path, &route) == 0 && path_within(path, route.end)))
+            return true;
+    }
+    return false;
+}
+
+/* Clients start servers in any folder, so `--hide .env` easily names the wrong file. */
+static void warn_of_idle_hide(struct loader *l, const struct server_policy *server,
+                              const struct path_rule *rule)
+{
+    scoped(route_done) struct route route = { 0 };
+    if (path_route(rule->path, &route) < 0)
+        return;
+
+    const char *const names[] = { rule->path, route.end };
+    FOR_EACH (name, names) {
+        if (any_holds(&server->read, *name) || any_holds(&server->write, *name))
+            return;
+        FOR_EACH_IN (tool, &server->tools)
+            if (any_holds(&tool->write, *name))
+                return;
+    }
+    if (server->read.count + server->write.count > 0)
+        load_warn(l, rule->at, "'%s' is in no grant; to hide a file in one, give its whole path",
+                  rule->path);
+}
+
 static int check_cwd(struct loader *l, const struct server_policy *server)
 {
     struct stat st;
@@ -118,8 +150,10 @@ int grants_check(struct loader *l, const struct server_policy *server)
         FOR_EACH_IN (rule, &tool->write)
             if ((r = check_grant(l, server->tier, rule, true)) < 0)
                 return r;
-    FOR_EACH_IN (rule, &server->hide)
+    FOR_EACH_IN (rule, &server->hide) {
         if ((r = check_hidden(l, rule)) < 0)
             return r;
+        warn_of_idle_hide(l, server, rule);
+    }
     return server->cwd ? check_cwd(l, server) : 0;
 }

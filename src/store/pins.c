@@ -93,6 +93,17 @@ int pins_add(struct store *s, const char *server, const struct descriptor *d, bo
     return db_begin(s, err) ?: db_end(s, add(s, server, d, provisional, err), err);
 }
 
+int pins_add_waived(struct store *s, const char *server, const struct descriptor *d,
+                    struct error *err)
+{
+    const char *kind = pin_kind_name(d->kind);
+
+    return db_run(s, err, "INSERT INTO pins VALUES (?, ?, ?, 0, ?, ?)", "sssst", server, kind,
+                  d->name, d->digest, d->canonical)
+               ?: db_run(s, err, "DELETE FROM held WHERE " THIS_ONE " AND digest = ?4", "ssss",
+                         server, kind, d->name, d->digest);
+}
+
 static int seal(struct store *s, const char *server, enum pin_kind kind, struct error *err)
 {
     int r = db_run(s, err, "INSERT OR IGNORE INTO seals VALUES (?1, ?2), (?1, ?3)", "sss", server,

@@ -36,6 +36,10 @@ int pins_commit(struct store *s, struct error *err);
 int pins_check(struct store *s, const char *server, const struct descriptor *d,
                enum pin_state *ret_state, struct error *err);
 
+/* Pins a PIN_NEW descriptor that only the scan had kept out. Call it within pins_begin(). */
+int pins_add_waived(struct store *s, const char *server, const struct descriptor *d,
+                    struct error *err);
+
 /* Only at first sight: -EEXIST rather than change a pin. A provisional pin is invisible and may be
  * replaced, until any seal of that server makes it real. */
 int pins_add(struct store *s, const char *server, const struct descriptor *d, bool provisional,

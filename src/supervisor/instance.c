@@ -85,6 +85,12 @@ static int write_start(struct instance *in, struct error *err)
 {
     const struct cell_spec *spec = in->config.spec;
     scoped(strings_done) struct strings layers = layer_names(in->layers);
+    scoped(strings_done) struct strings missing = { 0 };
+
+    FOR_EACH_IN (note, &in->notes)
+        strings_add(&missing, *note);
+    if (!(in->layers & (LAYER_MEMORY_CGROUP | LAYER_MEMORY_RLIMIT)))
+        strings_add(&missing, "memory is not capped; 'toolcell doctor' says why");
     struct record start = {
         .type = RECORD_START,
         .target = spec->launch.program,
@@ -96,7 +102,7 @@ static int write_start(struct instance *in, struct error *err)
             field_number("uid", spec->plan.host_uid),
             field_strings("layers", layers.items),
             field_text("observe", spec->policy->observe_files ? NULL : "network"),
-            field_strings("missing", in->notes.items),
+            field_strings("missing", missing.items),
         },
     };
     return journal_write(in->config.journal, &start, err);

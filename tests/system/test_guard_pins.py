@@ -135,6 +135,10 @@ def test_a_poisoned_tool_is_withheld_until_it_is_approved_or_its_rule_is_waived(
     waived = Client(host, offers=offers, name="other", tools={"add": {"waive": [rule]}})
     assert waived.names() == ["read", "add"]
 
+    later = Client(host, offers=offers, tools={"add": {"waive": [rule]}})
+    assert later.names() == ["read", "add", "sum"]
+    assert host.record(rule="descriptor.waived")["tool"] == "add"
+
 
 def test_an_empty_list_of_prompts_is_pinned_too(host):
     def prompts(*listed):

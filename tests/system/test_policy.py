@@ -241,3 +241,16 @@ def test_an_override_that_others_could_change_is_refused(host, path, owner, mode
 def test_a_typo_in_an_override_is_refused(host):
     host.overlay("/etc", {"toolcell/tiers/2.yaml": WORKER.replace("deny: []", "deny: [ptarce]")})
     assert "2.yaml:11: unknown syscall 'ptarce'" in refusal(host.toolcell("check", "--", "true"))
+
+
+def test_a_hidden_path_outside_every_grant_gets_a_warning(host):
+    project = host.mkdir("project")
+    inside = host.toolcell("check", "--read", project, "--hide", project / ".env", "--", "true")
+    outside = host.toolcell("check", "--read", project, "--hide", host.dir / ".env", "--", "true")
+    assert (inside.returncode, outside.returncode) == (0, 0)
+    assert "in no grant" in outside.stderr and "in no grant" not in inside.stderr
+
+
+def test_check_refuses_a_command_that_run_would(host):
+    result = host.toolcell("check", "--", "docker", "run", "image")
+    assert result.returncode == 2 and "container" in result.stderr
