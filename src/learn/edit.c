@@ -77,14 +77,14 @@ static void write_entry(struct editor *e, const char *key, bool plain, const str
 /* The entries of `map`, which may be no map at all, with the change at `path`, if there is one. */
 static void write_map(struct editor *e, const struct node *map, const char *const *path, int indent)
 {
-    for (size_t i = 0; is_map(map) && i < map->pairs.count; i++) {
+    for (size_t i = 0; map && i < map->pairs.count; i++) {
         const struct node_pair *pair = &map->pairs.items[i];
         bool on_path = path && text_is(pair->key->text, *path);
         write_entry(e, pair->key->text, pair->key->plain, pair->value, on_path ? path + 1 : NULL,
                     indent);
     }
     /* The last key of a path is ours, and so is `tools`; a name between them is a server's. */
-    if (path && !(is_map(map) && node_get(map, *path)))
+    if (path && !(map && node_get(map, *path)))
         write_entry(e, *path, !path[1] || text_is(*path, "tools"), NULL, path + 1, indent);
 }
 
@@ -99,7 +99,7 @@ static void write_entry(struct editor *e, const char *key, bool plain, const str
     write_scalar(&e->out, key, plain);
     if (is_target) {
         buf_printf(&e->out, ": %s%s", e->value, e->newline);
-    } else if (path && !path[1] && !e->value && value->pairs.count == 1) {
+    } else if (path && !path[1] && !e->value && value && value->pairs.count == 1) {
         buf_printf(&e->out, ": {}%s", e->newline);
     } else if (path || value->pairs.count > 0) {
         buf_printf(&e->out, ":%s", e->newline);

@@ -202,6 +202,17 @@ static void add_start(struct needs *n, const struct entry *e)
         n->saw_files |= jtext_is(it.value, "observation") && !is(e, "observe", "network");
 }
 
+/* One that arose among several calls is against no tool in particular. */
+static void add_finding(const struct entry *e, struct need *need)
+{
+    bool idle = is(e, "rule", conduct_names[CONDUCT_IDLE_ACTIVITY]);
+
+    if (!need || (!need->tool && !idle))
+        return;
+    need->wrote_wrongly |= idle || is(e, "rule", conduct_names[CONDUCT_READ_ONLY_WROTE]);
+    need->connected_wrongly |= idle || is(e, "rule", conduct_names[CONDUCT_CLOSED_WORLD_CONNECTED]);
+}
+
 void needs_add(struct needs *n, const struct entry *e)
 {
     struct need *need =
@@ -213,11 +224,8 @@ void needs_add(struct needs *n, const struct entry *e)
         n->calls += need != NULL;
     } else if (jtext_is(e->type, "lost")) {
         n->lost += number_of(e, "count");
-    } else if (jtext_is(e->type, "finding") && need && need != &n->server) {
-        bool idle = is(e, "rule", conduct_names[CONDUCT_IDLE_ACTIVITY]);
-        need->wrote_wrongly |= idle || is(e, "rule", conduct_names[CONDUCT_READ_ONLY_WROTE]);
-        need->connected_wrongly |=
-            idle || is(e, "rule", conduct_names[CONDUCT_CLOSED_WORLD_CONNECTED]);
+    } else if (jtext_is(e->type, "finding")) {
+        add_finding(e, need);
     } else if (jtext_is(e->type, "exec") && is(e, "rule", "tier-1")) {
         n->programs = true;
     } else if (need == &n->idle && was_denied_a_grant(e)) {

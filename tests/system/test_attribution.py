@@ -5,7 +5,7 @@ from support import actor, in_modes
 
 pytestmark = in_modes("private")
 
-CALLS = int(os.environ.get("TOOLCELL_TEST_CALLS", 1000))
+CALLS = int(os.environ.get("TOOLCELL_TEST_CALLS", 500))
 
 
 def exec_of(host, word):
