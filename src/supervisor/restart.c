@@ -20,6 +20,8 @@ void restart_remember(struct session *s, const struct message *m, struct span te
         *kept = (struct setting){ m->method, { .max = m->params.len } };
         buf_add(&kept->params, m->params.data, m->params.len);
         r->settings_bytes += m->params.len + sizeof(*kept);
+    } else if (setting) {
+        r->settings_lost = true;
     }
 }
 
@@ -82,6 +84,10 @@ void restart_greeted(struct session *s, bool well)
 
     if (s->restart.request)
         session_forget(s, SIDE_CLIENT, take_ptr(&s->restart.request));
+    if (s->restart.settings_lost)
+        session_report(s, SIDE_CLIENT, "lease.restart",
+                       "the client's subscriptions took over 1 MiB, and the later ones were not "
+                       "repeated to the restarted server; reconnect the client");
     if (well) {
         session_send(s, SIDE_SERVER, (struct span){ 0 }, METHOD_INITIALIZED, (struct span){ 0 });
         FOR_EACH_IN (setting, &s->restart.settings)

@@ -53,7 +53,7 @@ struct restart {
     struct buf handshake;
     LIST_OF(struct setting) settings;
     size_t settings_bytes;
-    bool suspended;
+    bool settings_lost, suspended;
     struct request *request; /* the handshake, while it is under way */
 };
 

@@ -191,10 +191,10 @@ def test_creating_a_file_that_runs_later_is_a_finding(host, name):
 
 @every_mode
 def test_linked_dotfiles_are_protected_through_both_names(host):
-    rc, hook = host.write("proj/dotfiles/bashrc"), host.write("proj/shared/pre-commit")
+    rc, hook = host.write("proj/dotfiles/bashrc"), host.write("proj/common/pre-commit")
     proj = host.dir / "proj"
     links = [host.symlink("proj/.bashrc", "dotfiles/bashrc"),
-             host.symlink("proj/.git/hooks", "../shared"), host.symlink("proj/.zshrc", "nowhere")]
+             host.symlink("proj/.git/hooks", "../common"), host.symlink("proj/.zshrc", "nowhere")]
     before = tree(proj)
     changes = [write(rc), write(links[0]), write(hook), write(links[1] / hook.name),
                unlink(links[0]), unlink(links[1])]
