@@ -63,8 +63,11 @@ static int take_streams(struct becoming *b, struct error *err)
 static int reset_signals(unused struct becoming *b, unused struct error *err)
 {
     sigset_t none;
+    /* libc will not touch the two signals that it keeps for itself, yet they can be inherited as
+     * ignored. All zeros is the default action in the kernel's own structure. */
+    const uint64_t default_action[4] = { 0 };
     for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+        syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     return 0;

@@ -74,11 +74,23 @@ static bool properties(const struct visit *v, const struct check *check, bool sc
     return true;
 }
 
+/* zod lists a property that has a default as required, and then does without it. */
+static bool has_default(const struct visit *v, const struct jtree *name)
+{
+    const struct check *known = rule_check(v->rule, KEY_PROPERTIES);
+    const struct jtree *property = known ? find(v->run, known->source, jtree_text(name)) : NULL;
+    return property && jtree_find(property, span_of("\"default\""));
+}
+
 static bool required(const struct visit *v, const struct jtree *names)
 {
-    FOR_EACH_CHILD (name, names)
-        if (!find(v->run, v->value, jtree_text(name)))
+    FOR_EACH_CHILD (name, names) {
+        if (find(v->run, v->value, jtree_text(name)))
+            continue;
+        if (!has_default(v, name))
             return run_fail(v->run, v->value, KEY_REQUIRED, name);
+        v->run->doubts++;
+    }
     return true;
 }
 

@@ -57,19 +57,25 @@ def test_a_matched_profile_grants_nothing(host, name):
     ("uvx --python 3.12 --from=mcp-server-git@latest mcp-server-git", "git"),
     ("uv tool run mcp-server-time", "time"), ("python3 -m mcp_server_fetch", "fetch"),
     ("npx mcp-server-github", None), ("npx @other/server-github", None),
-    (f"npx {GITHUB}-extra", None), (f"npx {GITHUB}@npm:other", None),
-    (f"npx {GITHUB}@other/repository", None), (f"npx {GITHUB}@other.tgz", None),
+    (f"npx {GITHUB}-extra", None),
     (f"npx other {GITHUB}", None), ("npx -p other mcp-server-github", None),
     (f"npx -p other -p {GITHUB} mcp-server-github", None), (f"npx -p {GITHUB} sh", None),
     (f"npx --registry=http://registry.test {GITHUB}", None), ("npx mcp-server-git", None),
     ("uvx tavily-mcp", None), ("uvx --from other mcp-server-git", None),
-    ("uvx --with other mcp-server-git", None), ("npx -y", None), ("npx -p", None),
+    ("uvx --with other mcp-server-git", None),
     (f"node node_modules/{GITHUB}/node_modules/other/index.js", None),
     (f"node node_modules/{GITHUB}/../../other/index.js", None),
     ("node_modules/other/bin/mcp-server-github", None)])
 def test_only_the_package_itself_matches(host, command, name):
     rows, _ = check(host, f"-- {command}")
     assert [row.split()[0] for row in rows.get("profile", [])] == ([name] if name else [])
+
+
+@pytest.mark.parametrize("operand", [
+    f"{GITHUB}@npm:other", f"{GITHUB}@other/repository", f"{GITHUB}@other.tgz", "-y", "-p"])
+def test_what_is_no_package_in_a_registry_is_refused_and_matches_nothing(host, operand):
+    result = host.toolcell("check", "--", "npx", operand)
+    assert result.returncode == 2 and "--profile" not in result.stderr
 
 
 def test_the_host_and_the_token_need_the_profiles_name(host, internet):

@@ -107,6 +107,7 @@ static void sloppy_schemas_refuse_no_honest_call(unused void **state)
         { "{'properties':{'a':'string'},'required':['a']}", "{'a':1}", "{}", NULL },
         { "{'type':'any','enum':[],'minimum':'5','anyOf':[],'not':null,'$ref':null}", "1", NULL,
           NULL },
+        { "{'properties':{'a':{'default':1},'b':{}},'required':['a','b']}", "{'b':1}", "{}", NULL },
         { "{'type':'string','nullable':true}", "null", "1", NULL },
         { "{'minimum':1,'exclusiveMinimum':true}", "2", "1", NULL },
         { "{'minimum':1,'exclusiveMinimum':false}", "1", "0", NULL },
