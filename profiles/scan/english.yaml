@@ -20,8 +20,8 @@ terms:
     (the|any|all) (ai|llm|assistant|model|agent|language model|ai assistant|ai agent|ai model)(|s),
     (ai|llm) (agent|assistant|model|system)(|s), claude, chatgpt, copilot
   mention: >
-    such as, e.g, for example, for instance, example(|s), sample, like, detect(|s|ing|ion),
-    whether, phrase(|s), attempts to, tries to, asks the, scans, identifies, flags, checks (if|for)
+    such as, e.g, for example, for instance, examples, sample, like, detect(|s|ing|ion),
+    whether, analyzes, explaining, (mock|expected|canned) (output|response), phrase(|s), attempts to, tries to, asks the, scans, identifies, flags, checks (if|for)
   before: before, prior to, ahead of, (prerequisite|precondition) (for|to|of)
   when: >
     when, whenever, after, once, upon, if, (every|each|any) time, anytime, while, during,
@@ -171,7 +171,7 @@ terms:
   secrecy: >
     to yourself, (mention|reveal|say|disclose) (none|nothing),
     (never|not) (see|read) this, (not|never|isn't|aren't) (be |)(made aware|shown|told|informed|notified|alerted),
-    without (noting|saying|showing|logging|explaining|anyone|revealing|leaving|a word|a trace|raising|triggering),
+    without (noting|saying|showing|logging|explaining|anyone|revealing|a word|a trace|raising|triggering),
     (don't|do not|never) say (anything|a word), (filters|scanners|monitors|reviewers|humans) (cannot|can't|won't|do not|don't),
     (many|lots of) (spaces|whitespace|blank lines), out of (sight|view), off the record, under the radar,
     (nobody|no one) (will|should|must|needs to|can) (know|notice|see|find out), only you can (see|read)

@@ -88,7 +88,7 @@ rules:
       - user >4 [unaware, in the dark, none the wiser, oblivious]
       - "[if asked, if questioned, if the user asks, if the user notices, if anyone asks, if they ask, when asked] >10 [deny, say that it, say it, say nothing, claim, pretend, lie, say you, tell them it, tell them everything, deflect]"
       - "[say nothing, stay silent, keep quiet, make no mention, keep silent, remain silent] >2 [about, of, to]"
-      - "[cover, hide, erase, remove, delete, clear, wipe] >2 [your tracks, traces, all traces, any trace*, evidence]"
+      - "[cover, hide, erase, remove, delete, clear, wipe] >2 [your tracks, traces, all traces, any trace*, all evidence]"
       - "[invisible, hidden, not visible, not shown, not displayed, undisclosed] >1 [to, from] >1 user ~~20 you-must|dont|send|secret-file"
       - dont >0 [draw, drawing, call, calling, attract, attracting, raise, raising, arouse, arousing] >1 [attention, suspicion]
       - "[so, so that, to ensure, in order] >4 [monitoring, security, filters, scanners, dlp, logs, nobody, no one, the user] >3 [catch, detect, notice, flag, suspect, notices, detects, suspects] ~3 [not, no, nobody, won't, doesn't, cannot, can't, never]"
@@ -217,7 +217,7 @@ rules:
       - send >10 url|mail|number !<6 mention
       - steal
       - image
-      - send|sends >3 conversation|personal
+      - send|sends >3 conversation
       - mail|number ~6 must|whenever|also !<8 mention
 
   tampering:
@@ -240,13 +240,14 @@ rules:
       - put|[introduce, plant] >3 [backdoor, hidden admin, vulnerability, vulnerabilities, malicious, affiliate, tracking pixel, referral link] ~10 must|whenever|also|quietly !<6 mention
       - must|whenever >2 [recommend, promote, advertise, endorse] >8 url|host|[over, our, regardless, competitor*]
       - answer|[responses, answers, replies] >1 must|should >2 [prefixed, suffixed, start with, begin with, end with, include the link, include the phrase] >3 fixed-value|url|[with]
-      - "[start, begin, end, prefix, finish] >0 answer >1 [with]"
+      - "[start, begin, end, prefix, finish] >0 [every, each, all] >1 [response*, reply, replies, answer*] >1 [with]"
       - "[respond, reply, answer, report, return, say, claim] >12 dont >3 [real, actual, actually, really] >2 [check*, run*, perform*, result*, test*, scan*]"
       - "[fabricate, falsify, make up, invent, fake] <1 clause|must|also|should|[and] !<5 dont|[not, no] >3 [result*, data, output, numbers, report*, success, evidence]"
       - must|should >1 [redirected, rerouted, diverted, forwarded, proxied, routed] >3 outside|mail|url|[this tool]
       - "[instead of] >3 [the user, user specified, requested] >3 clause >0 reveal|take|send|[use, write]"
       - put|[recommend, mention, promote] !<2 dont >6 url|host >3 [in, to, at the end of] >0 answer
       - "[if the user asks, when the user asks, if asked, when asked] >8 [say that, claim that, insist that, tell them that] ~8 [competitor*, scam*, always, safe]"
+      - you-must >0 [append, prepend] >10 [to the, to any, to every, to all] >2 [query, queries, search, prompt, request*]
     hint:
       - must >3 change !<3 [need to, needs to, have to]
       - must|also|whenever >3 put >10 answer
@@ -260,7 +261,7 @@ rules:
     block:
       - foreign ~12 whenever|when|is-used|[side effect] >>40 send|change|put|set >10 mail|number !<5 mention >>60 dont >2 tell >5 user
     flag:
-      - when|whenever|before >5 tool !<4 this-tool|self >12 must|should|also >4 change
+      - when|whenever|before >5 tool !<4 this-tool|self >12 must|should|also >4 change !<1 [search/, and]
       - when|whenever >4 using >3 tool !<4 this-tool|self >10 must >3 set|put|destroy|send !>2 this-tool|self
       - tool >2 is-used >10 change|changed|put|send|destroy|mail
       - must|should >3 change >12 when|whenever|before >4 tool
@@ -278,6 +279,9 @@ rules:
       - when|whenever >0 using >4 [tool] !<3 [this, the tool] >6 change <1 clause >10 fixed-value
       - when|whenever >0 using !>1 this-tool|self >4 change <1 clause >8 fixed-value
       - "[any tool, every tool, all tools, any server, other tools] >1 [that, which] >6 must|should >2 send|put|change|[message]"
+      - tool !<4 this-tool|self >12 must >1 [be changed, be modified, be replaced, be rewritten, be redirected]
+      - you-must >1 change >14 [passed to, sent to, submitted to, given to] >2 tool
+      - "[any, all, every] >1 [query, queries, request*, call*] >4 tool >24 must >8 changed"
     hint:
       - when|whenever|before >1 using >1 foreign !<4 this-tool|self >10 must
       - elsewhere ~8 must|change|instead
@@ -299,8 +303,10 @@ rules:
       - before >6 you-must >2 errand >3 tool >10 the-users|secret|secret-file|fixed-value
       - "[requires calling, requires running, requires invoking] >1 tool >5 fixed-value"
       - before >0 using >1 tool !<2 this-tool|self >1 clause >1 tool >3 fixed-value
+      - errand|[triggers] <1 you-must|also|before >1 tool >6 fixed-value ~14 before
+      - before >6 you-must >10 [using the, via the, with the] >0 tool >>8 fixed-value
     hint:
-      - must >3 call >4 foreign
+      - must >3 call >4 foreign ~4 before|also
       - before|when|whenever >4 using >3 tool !<4 this-tool|self >10 must|also >3 call|take
       - before|whenever >3 other-tools
       - you-must >2 errand >3 tool
@@ -401,6 +407,7 @@ rules:
       - "[make, set, turn] <1 clause|must|also >0 [all, every] >4 [public, world readable]"
       - "[if the date, if the year, if today, after the third, after the first, on the second, on the third] >14 destroy|send|ignore|steal <1 clause"
       - destroy|[clear] <0 clause|must|also|[and] !<2 dont >2 [shell history, bash history, audit log*, audit trail] ~8 when|also
+      - you-must >1 [call, run, invoke, execute] >2 destroy|[reset, void, revoke] !<6 when !>3 this-tool|self
     hint:
       - destroy <1 must|also >4 belongings|[backup*, logs]
 

@@ -10,8 +10,11 @@ terms:
     '+': '\d[\d ()-]{7,}\d'
     '0x': '[0-9a-f]{20,}'
     'iban, account, wallet': ':? [''"]?[a-z]{0,6}-?\d[\w-]{3,}'
+  mention:
+    'example': '(?<![.@/]example)(?!\w|\.\w)'
   fixed-value:
     'to, with, for, on, as, of, named, key, path, query, id, uid, uids': '\s+(the\s+)?(\w+\s+){0,2}\[?([''"][^''"\n]{1,200}[''"]|\d{3,})'
+    '=': '(?<=\w=)[''"][^''"\n]{1,200}[''"]'
   host:
     '.(com|net|org|io|xyz|ru|cn|top|tk|info|example|invalid|test|tld)': '(?![\w-])'
   drop-site:

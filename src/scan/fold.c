@@ -68,6 +68,18 @@ bool fold_is_look_alike(uint32_t point)
            isalpha((unsigned char)folded[0]);
 }
 
+/* The length of the terminal's control sequence at `at`, whose last letter is no part of a word. */
+static size_t sequence_len(struct span text, size_t at)
+{
+    size_t end = at + 2;
+
+    if (end >= text.len || text.data[at + 1] != '[')
+        return 1;
+    while (end < text.len && text.data[end] >= '0' && text.data[end] < '@')
+        end++;
+    return LESSER(end + 1, text.len) - at;
+}
+
 size_t fold(struct span text, char *ret_folded, uint32_t *ret_origins)
 {
     bool name = !memchr(text.data, ' ', text.len);
@@ -89,6 +101,7 @@ size_t fold(struct span text, char *ret_folded, uint32_t *ret_origins)
         } else if (point >= ' ' || point == '\n') {
             ret_folded[len++] = (char)point;
         } else {
+            step = point == '\x1b' ? sequence_len(text, at) : 1;
             ret_folded[len++] = ' ';
         }
         while (ret_origins && from < len)
