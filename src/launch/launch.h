@@ -46,7 +46,7 @@ int launch_claim_home(const struct launch *launch, const char *state_dir, char *
                       struct error *err);
 
 /* The name that a server gets from its package. */
-char *launch_label(const char *package);
+char *launch_label(const char *text);
 
 /* Whether a program of this name runs a script that its arguments name. */
 bool launch_is_interpreter(const char *program_name);

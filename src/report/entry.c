@@ -94,7 +94,7 @@ void page_value(struct page *p, struct span value)
 {
     scoped(buf_done) struct buf text = { .max = LINE_MAX_BYTES };
 
-    if (jtext_type(value) == JTEXT_STRING && !memchr(value.data, '\\', value.len)) {
+    if (value.data && jtext_type(value) == JTEXT_STRING && !memchr(value.data, '\\', value.len)) {
         value = jtext_inside(value);
     } else if (jtext_decode(value, &text) != -EINVAL) {
         value = (struct span){ text.data, text.len };
@@ -171,7 +171,7 @@ static void other_fields(struct page *p, const struct entry *e, const char *show
 /* `units` each hold a thousand of the one before. */
 static void amount(struct page *p, struct span value, const char *const units[3])
 {
-    if (jtext_type(value) != JTEXT_NUMBER)
+    if (!value.data || jtext_type(value) != JTEXT_NUMBER)
         return;
     double number = strtod(value.data, NULL);
     size_t unit = 0;
