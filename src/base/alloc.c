@@ -74,6 +74,17 @@ bool strings_has(const struct strings *s, const char *text)
     return false;
 }
 
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strings_sort(struct strings *s)
+{
+    if (s->count > 0)
+        qsort(s->items, s->count, sizeof(*s->items), by_text);
+}
+
 char *strings_join(const struct strings *s, const char *separator)
 {
     size_t size = 1;

@@ -47,5 +47,6 @@ struct strings {
 void strings_add(struct strings *s, const char *text); /* copies */
 void strings_take(struct strings *s, char *text);      /* owns */
 bool strings_has(const struct strings *s, const char *text);
+void strings_sort(struct strings *s); /* by strcmp */
 char *strings_join(const struct strings *s, const char *separator);
 void strings_done(struct strings *s);

@@ -12,11 +12,6 @@ struct page {
     size_t unusable;
 };
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void add_names(struct strings *names, struct span items)
 {
     for (struct jtext_iter it = jtext_iter(items); jtext_next(&it);) {
@@ -24,8 +19,7 @@ static void add_names(struct strings *names, struct span items)
         if (name)
             strings_take(names, name);
     }
-    if (names->count > 0)
-        qsort(names->items, names->count, sizeof(*names->items), by_name);
+    strings_sort(names);
 }
 
 static bool read_entry(struct span descriptor, struct listing *entry, char **ret_name)

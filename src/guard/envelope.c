@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <sys/random.h>
-#include <time.h>
 
 #include "store/seal.h"
 
@@ -17,18 +16,11 @@ struct head {
     char call[EXCHANGE_CALL_SIZE];
 };
 
-static int64_t unix_now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 struct envelope envelope_after(const struct exchange *x, enum purpose purpose)
 {
     struct envelope e = {
         .purpose = purpose,
-        .expires_ms = unix_now_ms() + ENVELOPE_LIFE_MS,
+        .expires_ms = store_unix_ms() + ENVELOPE_LIFE_MS,
         .round = x->round + 1,
         .approved = x->approved,
     };
@@ -121,7 +113,7 @@ bool envelope_open(struct hearing *h, struct span sealed, struct buf *plain, str
         return guard_refuse(h, "mrtr.state", RPC_INVALID_PARAMS,
                             "`requestState` is not one that was issued for this call with these "
                             "arguments; return it unchanged, or start the call again");
-    if (ret->expires_ms <= unix_now_ms())
+    if (ret->expires_ms <= store_unix_ms())
         return guard_refuse(h, "mrtr.expired", RPC_INVALID_PARAMS,
                             "`requestState` has expired; start the call again");
     return true;

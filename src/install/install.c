@@ -285,11 +285,6 @@ int install_prepare(struct server_policy *server, struct error *err)
     return r ?: drop_named_credentials(server, &job) ?: use_pin(server, &job, pin);
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void install_find(const char *name, struct strings *folders)
 {
     scoped(freep) char *packages = packages_folder();
@@ -298,7 +293,7 @@ void install_find(const char *name, struct strings *folders)
 
     if (fd < 0 || tree_list(fd, &entries) < 0 || entries.count == 0)
         return;
-    qsort(entries.items, entries.count, sizeof(char *), by_text);
+    strings_sort(&entries);
     FOR_EACH_IN (entry, &entries) {
         scoped(freep) char *folder = path_join(packages, *entry);
         scoped(freep) char *path = path_join(*entry, "request.json");

@@ -43,7 +43,6 @@ int store_map(int fd, size_t size, void **ret_memory);
 int store_announce(struct store *s, struct error *err); /* advances the generation */
 int store_record(struct store *s, const struct record *record, struct error *err);
 
-int64_t store_unix_ms(void);
 int64_t store_uptime_ms(void); /* counts through suspend, and is never stepped */
 void store_random(void *data, size_t len);
 

@@ -25,3 +25,6 @@ uint64_t store_generation(struct store *s);
  * -1), and how to empty it. */
 int store_watch(struct store *s);
 void store_watch_clear(struct store *s);
+
+/* The clock by which stored things expire. */
+int64_t store_unix_ms(void);
